@@ -1,0 +1,3 @@
+from promptdiffusion.cli.main import main
+
+main()

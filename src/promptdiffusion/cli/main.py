@@ -1,0 +1,41 @@
+"""The entry point. Commands import torch only when they run, so that --help is quick."""
+
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+import typer
+
+from promptdiffusion.cli.evaluate import evaluate
+from promptdiffusion.cli.generate import generate
+from promptdiffusion.cli.info import info
+from promptdiffusion.cli.train import train
+from promptdiffusion.errors import PromptDiffusionError
+
+app = typer.Typer(
+    help="Controllable text generation by prompt-guided diffusion.",
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for command in (generate, info, train, evaluate):
+    app.command()(command)
+
+
+def main(arguments: Sequence[str] | None = None) -> NoReturn:
+    given = sys.argv[1:] if arguments is None else arguments
+    try:
+        sys.exit(app(given or ["--help"], prog_name="promptdiffusion", standalone_mode=False) or 0)
+    except PromptDiffusionError as error:
+        _fail(str(error), 1)
+    except typer.TyperException as error:
+        _fail(f"{error.format_message()} See --help.", 2)
+    except OSError as error:
+        _fail(
+            f"{error.filename or 'A file'}: {error.strerror or error}; check the path, its rights and the disk.",
+            1,
+        )
+
+
+def _fail(message: str, status: int) -> NoReturn:
+    print("error:", *message.split(), file=sys.stderr)
+    sys.exit(status)

@@ -1,0 +1,43 @@
+"""Scores with 95 % intervals. They show the chance in sampling texts, not in training a model."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+Z_95 = 1.959964
+RESAMPLES = 1000
+
+
+class Score(NamedTuple):
+    value: float
+    low: float
+    high: float
+
+    def scaled(self, factor: float) -> "Score":
+        return Score(*(factor * part for part in self))
+
+
+def percentage(hits: Sequence[bool]) -> Score:
+    """Wilson's interval, which stays honest at 0 and 100."""
+    count, share = len(hits), sum(hits) / len(hits)
+    weight = Z_95**2 / count
+    centre = (share + weight / 2) / (1 + weight)
+    spread = math.sqrt(weight * share * (1 - share) + weight**2 / 4) / (1 + weight)
+    return Score(share, max(centre - spread, 0.0), min(centre + spread, 1.0)).scaled(100)
+
+
+def bootstrap(rows: Sequence[Any], statistic: Callable[[np.ndarray], Any] = np.mean) -> Score:
+    table, rng = np.asarray(rows), np.random.default_rng(0)
+    draws = [statistic(table[rng.integers(len(table), size=len(table))]) for _ in range(RESAMPLES)]
+    return Score(float(statistic(table)), *map(float, np.percentile(draws, [2.5, 97.5])))
+
+
+def distinct_count(items_of_each_text: Sequence[Sequence[Hashable]]) -> Score:
+    """A jackknife interval: a bootstrap would repeat texts, and so lower the count it measures."""
+    texts_holding = Counter(item for items in items_of_each_text for item in set(items))
+    own = [sum(texts_holding[item] == 1 for item in set(items)) for items in items_of_each_text]
+    count, spread = len(texts_holding), Z_95 * math.sqrt((len(own) - 1) * np.var(own))
+    return Score(count, count - spread, count + spread)

@@ -1,0 +1,1 @@
+"""The codec, the prompt encoder and the denoiser."""

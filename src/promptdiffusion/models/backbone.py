@@ -1,0 +1,62 @@
+"""Frozen BART: its tokenizer, its encoder, and where words begin among its tokens."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+from transformers import BartModel
+
+from promptdiffusion.models.pretrained import load_pretrained
+from promptdiffusion.runtime import Runtime
+
+DEFAULT_BACKBONE = "facebook/bart-base"
+
+
+class Backbone:
+    """Not a module, so that BART's weights stay out of everything we save."""
+
+    def __init__(self, name_or_folder: str, runtime: Runtime) -> None:
+        self.name, self.runtime = name_or_folder, runtime
+        bart, self.tokenizer = load_pretrained(name_or_folder, BartModel, runtime.dtype)
+        self.bart = bart.requires_grad_(False).to(runtime.device)
+        self.width: int = bart.config.d_model
+        self.vocabulary_size: int = bart.config.vocab_size
+        self.start_id: int = self.tokenizer.bos_token_id
+        self.end_id: int = self.tokenizer.eos_token_id
+        self.pad_id: int = self.tokenizer.pad_token_id
+        self.special_ids: list[int] = self.tokenizer.all_special_ids
+        pieces = self.tokenizer.backend_tokenizer.decode_batch([[id_] for id_ in range(self.vocabulary_size)])
+        self._is_alphanumeric = torch.tensor([piece.strip().isalnum() for piece in pieces]).to(runtime.device)
+        self._has_space = torch.tensor([piece.startswith(" ") for piece in pieces]).to(runtime.device)
+
+    def tokenize(self, texts: Sequence[str]) -> list[list[int]]:
+        """Token ids with no markers around them. `<mask>` or `</s>` in a text stays plain text."""
+        # The leading space gives a word the same tokens at the start of a text as inside it.
+        spaced = [" " + text for text in texts]
+        return self.tokenizer(spaced, add_special_tokens=False, split_special_tokens=True).input_ids
+
+    def detokenize(self, ids: Sequence[int]) -> str:
+        text = self.tokenizer.decode(ids, skip_special_tokens=True, clean_up_tokenization_spaces=False)
+        return " ".join(text.split())
+
+    def pad(self, ids: Sequence[Sequence[int]]) -> Tensor:
+        rows = [torch.tensor(row, dtype=torch.long) for row in ids]
+        return pad_sequence(rows, batch_first=True, padding_value=self.pad_id).to(self.runtime.device)
+
+    @torch.no_grad()
+    def encode(self, ids: Sequence[Sequence[int]]) -> list[Tensor]:
+        """The encoder's state for each token of each text, `[T, H]` a text."""
+        padded = self.pad([[self.start_id, *row, self.end_id] for row in ids])
+        states = self.bart.encoder(input_ids=padded, attention_mask=padded != self.pad_id).last_hidden_state
+        return [text_states[1 : len(row) + 1].float() for text_states, row in zip(states, ids, strict=True)]
+
+    def starts_word(self, previous: Tensor, tokens: Tensor) -> Tensor:
+        """Whether each token begins a word. Punctuation counts as words, as in the published scores."""
+        continues = self._is_alphanumeric[previous] & self._is_alphanumeric[tokens] & ~self._has_space[tokens]
+        return ~continues & (tokens != self.pad_id)
+
+    def words_so_far(self, tokens: Tensor) -> Tensor:
+        """For tokens `[B, T]`, the number of words begun up to and including each."""
+        previous = torch.nn.functional.pad(tokens[:, :-1], (1, 0), value=self.start_id)
+        return self.starts_word(previous, tokens).cumsum(1)

@@ -1,0 +1,30 @@
+"""The shapes of a model's networks."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from promptdiffusion.diffusion.process import Prediction
+from promptdiffusion.diffusion.schedules import ScheduleName
+
+HEAD_WIDTH = 32
+
+
+class Frozen(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class CodecConfig(Frozen):
+    plan_vectors: int = Field(8, ge=1, le=64)
+    latent_width: int = Field(16, ge=2, le=256)
+    width: int = Field(256, ge=HEAD_WIDTH, le=1024, multiple_of=HEAD_WIDTH)
+    lora_rank: int = Field(32, ge=1, le=256)
+    max_tokens: int = Field(64, ge=8, le=256)
+
+
+class DenoiserConfig(Frozen):
+    width: int = Field(192, ge=HEAD_WIDTH, le=1024, multiple_of=HEAD_WIDTH)
+    blocks: int = Field(4, ge=1, le=24)
+    prediction: Prediction = "v"
+    schedule: ScheduleName = "cosine"
+    prompt_style: Literal["clauses", "joined"] = "clauses"

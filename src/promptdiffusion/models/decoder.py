@@ -1,0 +1,124 @@
+"""BART's decoder, adapted to write a latent out as text.
+
+The layers are run here, not by `transformers`, because every one of them takes a nudge from the latent.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy, linear, pad
+
+from promptdiffusion.models.backbone import Backbone
+from promptdiffusion.models.config import CodecConfig
+from promptdiffusion.models.latent_reader import DecoderInput, LatentReader
+from promptdiffusion.models.layers import attend
+from promptdiffusion.models.lora import AdaptedLinear
+
+# Training scores only the tokens that the corpus uses, so nothing else teaches the rest to stay rare.
+UNSEEN_TOKEN_PENALTY = 10.0
+
+
+@dataclass
+class DecoderState:
+    """A batch part-way through its texts."""
+
+    summary: Tensor
+    skeleton: Tensor
+    word_count: Tensor
+    memory: list[Tensor]  # each layer's keys and values for the plan
+    past: list[Tensor]  # each layer's keys and values for the tokens so far
+
+    def select(self, rows: Tensor) -> "DecoderState":
+        memory, past = [layer[rows] for layer in self.memory], [layer[rows] for layer in self.past]
+        return DecoderState(self.summary[rows], self.skeleton[rows], self.word_count[rows], memory, past)
+
+
+class AdaptedLayer(nn.Module):
+    def __init__(self, rank: int, frozen: Any) -> None:
+        super().__init__()
+        own, cross = frozen.self_attn, frozen.encoder_attn
+        self._heads = own.num_heads
+        self._activation = frozen.activation_fn.forward
+        self._norms = (frozen.self_attn_layer_norm, frozen.encoder_attn_layer_norm, frozen.final_layer_norm)
+        self.query_key_value = AdaptedLinear(rank, own.q_proj, own.k_proj, own.v_proj)
+        self.out = AdaptedLinear(rank, own.out_proj)
+        self.cross_query = AdaptedLinear(rank, cross.q_proj)
+        self.cross_key_value = AdaptedLinear(rank, cross.k_proj, cross.v_proj)
+        self.cross_out = AdaptedLinear(rank, cross.out_proj)
+        self.expand = AdaptedLinear(rank, frozen.fc1)
+        self.contract = AdaptedLinear(rank, frozen.fc2)
+
+    def forward(self, hidden: Tensor, memory: Tensor, past: Tensor) -> tuple[Tensor, Tensor]:
+        """Takes a whole prefix with an empty `past`, or one further token."""
+        width, is_prefix = hidden.shape[-1], past.shape[1] == 0
+        queries, own = self.query_key_value(hidden).split([width, 2 * width], -1)
+        own = own if is_prefix else torch.cat([past, own], 1)
+        hidden = self._norms[0](hidden + self.out(attend(queries, own, self._heads, causal=is_prefix)))
+        hidden = self._norms[1](hidden + self.cross_out(attend(self.cross_query(hidden), memory, self._heads)))
+        return self._norms[2](hidden + self.contract(self._activation(self.expand(hidden)))), own
+
+
+class Decoder(nn.Module):
+    seen_tokens: Tensor
+
+    def __init__(self, config: CodecConfig, backbone: Backbone) -> None:
+        super().__init__()
+        self.backbone, self.max_tokens = backbone, config.max_tokens
+        frozen_layers = backbone.bart.decoder.layers
+        self.reader = LatentReader(config, backbone.width, len(frozen_layers) + 1)
+        self.layers = nn.ModuleList(AdaptedLayer(config.lora_rank, layer) for layer in frozen_layers)
+        self.register_buffer("seen_tokens", torch.ones(backbone.vocabulary_size, dtype=torch.bool))
+
+    def start(self, given: DecoderInput) -> DecoderState:
+        summary, memory = self.reader.read(given)
+        memories = [layer.get_submodule("cross_key_value")(memory) for layer in self.layers]
+        return DecoderState(summary, given.skeleton, given.word_count, memories, [m[:, :0] for m in memories])
+
+    def forward(self, tokens: Tensor, words: Tensor, state: DecoderState) -> Tensor:
+        """Final states `[B, T, H]` for `tokens`, with `words` begun at each. Extends `state.past`."""
+        bart = self.backbone.bart.decoder
+        first = state.past[0].shape[1] + bart.embed_positions.offset
+        positions = bart.embed_positions.weight[first : first + tokens.shape[1]]
+        hidden = bart.layernorm_embedding(bart.embed_tokens(tokens) + positions)
+        *nudges, last_nudge = self.reader.nudges(state.summary, state.skeleton, state.word_count, words)
+        for index, (layer, nudge) in enumerate(zip(self.layers, nudges, strict=True)):
+            hidden, state.past[index] = layer(hidden + nudge, state.memory[index], state.past[index])
+        return hidden + last_nudge
+
+    def logits(self, hidden: Tensor) -> Tensor:
+        """Scores over BART's whole vocabulary."""
+        scores = linear(hidden, self.backbone.bart.shared.weight).float()
+        return scores.sub_(UNSEEN_TOKEN_PENALTY * ~self.seen_tokens)
+
+    def with_prefix(self, tokens: Tensor) -> Tensor:
+        """BART's decoder was trained to start with `</s><s>`."""
+        return pad(pad(tokens, (1, 0), value=self.backbone.start_id), (1, 0), value=self.backbone.end_id)
+
+    def token_losses(self, tokens: Tensor, given: DecoderInput, *, seen_only: bool = False) -> Tensor:
+        """The negative log-likelihood `[B, T + 1]` of each token and of the end marker; zero on padding.
+
+        `seen_only` cuts the output layer to the corpus's tokens, which is much faster.
+        """
+        pad_id = self.backbone.pad_id
+        words = pad(self.backbone.words_so_far(tokens), (2, 0))
+        hidden = self(self.with_prefix(tokens), words, self.start(given))[:, 1:].contiguous()
+        lengths = (tokens != pad_id).sum(1, keepdim=True)
+        targets = pad(tokens, (0, 1), value=pad_id).scatter(1, lengths, self.backbone.end_id)
+        is_real = targets != pad_id
+        if seen_only:
+            logits = linear(hidden, self.backbone.bart.shared.weight[self.seen_tokens]).float()
+            targets = self.seen_positions()[targets]
+        else:
+            logits = self.logits(hidden)
+        return cross_entropy(logits.flatten(0, 1), targets.flatten(), reduction="none").view_as(targets) * is_real
+
+    def seen_positions(self) -> Tensor:
+        """Each seen token's place among the seen tokens."""
+        return (self.seen_tokens.cumsum(0) - 1).clamp(min=0)
+
+    def merge_adapters(self) -> None:
+        for module in self.modules():
+            if isinstance(module, AdaptedLinear):
+                module.merge()

@@ -1,0 +1,65 @@
+"""How a latent reaches BART's decoder: as memory to attend to, and as a nudge to each layer."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import gelu, pad
+
+from promptdiffusion.diffusion.process import scales
+from promptdiffusion.models.config import CodecConfig
+from promptdiffusion.models.layers import mlp, waves, zeroed
+
+LOOK_AHEAD_WORDS = 8  # the word being written and the next seven
+MAX_OVERRUN = 2
+
+
+@dataclass(frozen=True)
+class DecoderInput:
+    """All that the decoder is told. The prompt is not here."""
+
+    plan: Tensor  # [B, K, D]
+    plan_log_snr: Tensor  # [B]: how noisy the plan is, and so how closely to follow its wording
+    skeleton: Tensor  # [B, words, D]; zero where syntax is free
+    word_count: Tensor  # [B]; zero where length is free
+
+    @classmethod
+    def of(cls, latents: Tensor, plan_vectors: int, log_snr: Tensor, word_counts: Sequence[int]) -> "DecoderInput":
+        """From clean latents `[B, K + words, D]`, with the plan shrunk as if it were noisy at `log_snr`."""
+        plan = scales(log_snr, latents)[0] * latents[:, :plan_vectors]
+        return cls(plan, log_snr, latents[:, plan_vectors:], torch.tensor(word_counts, device=latents.device))
+
+
+class LatentReader(nn.Module):
+    def __init__(self, config: CodecConfig, bart_width: int, nudged_layers: int) -> None:
+        super().__init__()
+        width = config.width
+        self._config, self._nudged_layers = config, nudged_layers
+        self.read_plan = mlp(config.plan_vectors * config.latent_width + 32, 2 * width, width)
+        self.to_slots = nn.Linear(width + config.plan_vectors * config.latent_width, config.plan_vectors * width)
+        self.to_memory = nn.Linear(width, bart_width)
+        self.read_skeleton = nn.Linear(LOOK_AHEAD_WORDS * config.latent_width, width, bias=False)
+        self.read_countdown = nn.Embedding(config.max_tokens + MAX_OVERRUN + 2, width)
+        self.mix = mlp(width, 2 * width, width)
+        self.to_nudges = zeroed(nn.Linear(width, nudged_layers * bart_width, bias=False))
+        nn.init.normal_(self.read_countdown.weight, std=0.5)
+
+    def read(self, given: DecoderInput) -> tuple[Tensor, Tensor]:
+        """The plan as one summary `[B, W]` and as memory `[B, K, H]`."""
+        plan = given.plan.flatten(1)
+        summary = self.read_plan(torch.cat([plan, waves(given.plan_log_snr)], 1))
+        slots = self.to_slots(torch.cat([summary, plan], 1)).unflatten(1, (self._config.plan_vectors, -1))
+        return summary, self.to_memory(gelu(slots))
+
+    def nudges(self, summary: Tensor, skeleton: Tensor, word_count: Tensor, words: Tensor) -> tuple[Tensor, ...]:
+        """One `[B, T, H]` tensor a layer, given the number of words begun at each position `[B, T]`."""
+        padded = pad(skeleton, (0, 0, 1, 1))
+        ahead = words[..., None] + torch.arange(LOOK_AHEAD_WORDS, device=words.device)
+        rows = torch.arange(len(words), device=words.device)[:, None, None]
+        window = padded[rows, ahead.clamp(max=padded.shape[1] - 1)].flatten(2)
+        words_left = (word_count[:, None] - words).clamp(-MAX_OVERRUN, self._config.max_tokens)
+        countdown = (words_left + MAX_OVERRUN + 1) * (word_count[:, None] > 0)
+        features = summary[:, None] + self.read_skeleton(window) + self.read_countdown(countdown)
+        # Scaled down, so that early updates do not swamp BART's own states.
+        return self.to_nudges(0.25 * (features + self.mix(features))).chunk(self._nudged_layers, -1)

@@ -1,0 +1,49 @@
+"""Pretrained models from the Hugging Face hub or a folder."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+from huggingface_hub import snapshot_download, try_to_load_from_cache
+
+from promptdiffusion.errors import PromptDiffusionError, first_line
+from promptdiffusion.progress import notify
+
+_FILES = ("config.json", "tokenizer.json", "model.safetensors")
+
+
+def load_pretrained(name_or_folder: str, model_class: Any, dtype: torch.dtype) -> tuple[Any, Any]:
+    """The model and its tokenizer. Only safetensors are read, and the network only on first use."""
+    folder = _locate(name_or_folder)
+    transformers.logging.disable_progress_bar()
+    transformers.logging.set_verbosity_error()
+    try:
+        tokenizer = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+        model, report = model_class.from_pretrained(
+            folder, dtype=dtype, use_safetensors=True, trust_remote_code=False, output_loading_info=True
+        )
+        if report["missing_keys"]:
+            raise ValueError(f"no weight {min(report['missing_keys'])}")
+    except Exception as error:  # a damaged file surfaces as any of several libraries' errors
+        raise PromptDiffusionError(
+            f"Cannot load a pretrained model from {folder} ({first_line(error)}); "
+            "check the folder, or delete it and download it again."
+        ) from error
+    return model.eval(), tokenizer
+
+
+def _locate(name_or_folder: str) -> str:
+    if Path(name_or_folder).is_dir():
+        return name_or_folder
+    try:
+        cached = [try_to_load_from_cache(name_or_folder, file) for file in _FILES]
+        if all(isinstance(path, str) for path in cached):
+            return str(Path(str(cached[0])).parent)
+        notify(f"Downloading {name_or_folder} from the Hugging Face hub (first use only).")
+        return snapshot_download(name_or_folder, allow_patterns=[*_FILES, "tokenizer_config.json"])
+    except Exception as error:  # the hub client raises its HTTP library's errors as well as its own
+        raise PromptDiffusionError(
+            f"{name_or_folder} is not a folder and cannot be downloaded ({type(error).__name__}); "
+            "connect to the network once, or give a folder that holds it (--backbone for BART)."
+        ) from error

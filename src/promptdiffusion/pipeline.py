@@ -1,0 +1,139 @@
+"""The Python API."""
+
+import secrets
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from promptdiffusion.errors import PromptDiffusionError
+from promptdiffusion.model import Model
+from promptdiffusion.models.denoiser import PromptedDenoiser
+from promptdiffusion.progress import notify, progress
+from promptdiffusion.prompts.catalogue import Catalogue
+from promptdiffusion.prompts.request import Request, Result, TextGenerator
+from promptdiffusion.runtime import Runtime
+from promptdiffusion.sampling import DiffusionWriter
+from promptdiffusion.seeds import derive_seed
+from promptdiffusion.settings import Settings
+from promptdiffusion.storage import ModelFolder, refuse_occupied, save_model
+
+MAX_TEXTS = 10_000_000
+MAX_DRAWS = 8  # for each text, when duplicates are redrawn
+
+RequestLike = Request | Mapping[str, Any]
+
+
+class PromptDiffusion:
+    """A loaded model. Make one with `from_pretrained`."""
+
+    def __init__(self, model: Model) -> None:
+        model.codec.decoder.merge_adapters()
+        self._model = model.requires_grad_(False).eval()
+
+    @classmethod
+    def from_pretrained(
+        cls,
+        folder: str | Path | None = None,
+        *,
+        device: str = "auto",
+        precision: str = "auto",
+        backbone: str | Path | None = None,
+    ) -> "PromptDiffusion":
+        """Load a model folder, or the shipped model. `backbone` is a folder that holds BART."""
+        runtime = Runtime.choose(device, precision)
+        return cls(ModelFolder.open(folder).load(runtime, None if backbone is None else str(backbone)))
+
+    @property
+    def fields(self) -> dict[str, tuple[str, ...]]:
+        """The attributes that the model knows, with their values."""
+        return dict(self._model.config.catalogue.fields)
+
+    @property
+    def denoiser(self) -> PromptedDenoiser:
+        """The trained denoiser, to wrap and pass back as `Settings(denoiser=...)`."""
+        return self._model.denoiser
+
+    def generate(
+        self,
+        requests: RequestLike | Iterable[RequestLike],
+        *,
+        n: int = 1,
+        seed: int | None = None,
+        settings: Settings | None = None,
+    ) -> list[Result]:
+        """`n` texts for each request, in the order asked. Every request is checked before any is run."""
+        settings = settings or Settings()
+        given = [requests] if isinstance(requests, Request | Mapping | str) else requests
+        numbered = ((f"Request {number}", request) for number, request in enumerate(given, 1))
+        checked = check_requests(numbered, n, self._model.config.catalogue, settings)
+        run = self._batches(checked, n, new_seed() if seed is None else seed, settings, 0, set())
+        return [result for _, results in run for result in results]
+
+    def save_pretrained(self, folder: str | Path, *, force: bool = False) -> None:
+        """Write the model to a folder. Replacing a model there takes `force`."""
+        if not force:
+            refuse_occupied(Path(folder))
+        save_model(self._model, Path(folder))
+
+    def _batches(
+        self, requests: Sequence[Request], n: int, seed: int, settings: Settings, start: int, seen: set[str]
+    ) -> Iterator[tuple[int, list[Result]]]:
+        """Yield the index that the next batch starts at, and this batch's results.
+
+        `seen` holds the texts that came before `start`, if they must be unique.
+        """
+        self._warn_of_long_examples(requests)
+        writer, total = DiffusionWriter(self._model, settings), len(requests) * n
+        with progress("generating", total, start, show=total > settings.batch_size) as advance:
+            for first in range(start, total, settings.batch_size):
+                end = min(first + settings.batch_size, total)
+                wanted = {index: requests[index // n] for index in range(first, end)}
+                yield end, _draw(writer, wanted, seed, seen if settings.unique else None)
+                advance(end - first)
+        if settings.unique and len(seen) < total:
+            notify(
+                f"Only {len(seen)} of {total} texts are unique after {MAX_DRAWS} draws each; "
+                "raise the temperature or loosen the request for more."
+            )
+
+    def _warn_of_long_examples(self, requests: Sequence[Request]) -> None:
+        limit = self._model.config.codec.max_tokens
+        examples = {example for request in requests for example in request.examples}
+        excess = [len(self._model.backbone.tokenize([example])[0]) - limit for example in examples]
+        if cut := [tokens for tokens in excess if tokens > 0]:
+            notify(f"Examples over {limit} tokens are cut: {len(cut)} of them, by up to {max(cut)} tokens.")
+
+
+def new_seed() -> int:
+    return secrets.randbelow(2**32)
+
+
+def check_requests(
+    requests: Iterable[tuple[str, RequestLike]], n: int, catalogue: Catalogue, settings: Settings
+) -> list[Request]:
+    """Each request comes with where it was found, which an error then names."""
+    if n < 1:
+        raise PromptDiffusionError(f"n is {n}; ask for at least 1 text.")
+    checked = []
+    for place, request in requests:
+        try:
+            checked.append(catalogue.resolve(Request.parse(request), allow_unknown=settings.allow_unknown))
+        except PromptDiffusionError as error:
+            raise PromptDiffusionError(f"{place}: {error}" if place else str(error)) from None
+        if len(checked) * n > MAX_TEXTS:
+            raise PromptDiffusionError(f"A run makes at most {MAX_TEXTS:,} texts; split it into several.")
+    return checked
+
+
+def _draw(writer: TextGenerator, wanted: dict[int, Request], seed: int, seen: set[str] | None) -> list[Result]:
+    results: dict[int, Result] = {}
+    for attempt in range(MAX_DRAWS):
+        missing = [index for index in wanted if index not in results]
+        seeds = [derive_seed(int(seed), index, attempt) for index in missing]
+        texts = writer.write([wanted[index] for index in missing], seeds)
+        for index, text_seed, text in zip(missing, seeds, texts, strict=True):
+            if seen is None or text not in seen:
+                results[index] = Result(text, text_seed, wanted[index])
+            if seen is not None:
+                seen.add(text)
+    return [results[index] for index in sorted(results)]

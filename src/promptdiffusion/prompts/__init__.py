@@ -1,0 +1,1 @@
+"""Requests and the prompts made from them."""

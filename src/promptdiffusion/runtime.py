@@ -1,0 +1,49 @@
+"""The device and the precision that suits it."""
+
+from dataclasses import dataclass
+
+import torch
+
+from promptdiffusion.errors import PromptDiffusionError
+
+PRECISIONS = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
+
+
+@dataclass(frozen=True)
+class Runtime:
+    device: torch.device
+    dtype: torch.dtype
+
+    @classmethod
+    def choose(cls, device: str = "auto", precision: str = "auto") -> "Runtime":
+        chosen = _choose_device(device.lower())
+        precision = precision.lower()
+        if precision == "auto":
+            precision = "bf16" if _has_fast_bf16(chosen) else "fp32"
+        if precision not in PRECISIONS:
+            raise PromptDiffusionError(f"Unknown precision {precision!r}; use auto, {', '.join(PRECISIONS)}.")
+        return cls(chosen, PRECISIONS[precision])
+
+    @property
+    def precision(self) -> str:
+        return next(name for name, dtype in PRECISIONS.items() if dtype == self.dtype)
+
+    def autocast(self) -> torch.autocast:
+        reduced = self.dtype != torch.float32
+        return torch.autocast(self.device.type, self.dtype if reduced else None, enabled=reduced)
+
+
+def _choose_device(name: str) -> torch.device:
+    available = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+    available += ["mps", "cpu"] if torch.backends.mps.is_available() else ["cpu"]
+    chosen = {"auto": available[0], "cuda": "cuda:0"}.get(name, name)
+    if chosen not in available:
+        raise PromptDiffusionError(f"Device {name!r} is not available here; use {' or '.join(available)}.")
+    return torch.device(chosen)
+
+
+def _has_fast_bf16(device: torch.device) -> bool:
+    """Emulated bf16 is slower than fp32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()

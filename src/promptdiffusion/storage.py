@@ -1,0 +1,108 @@
+"""Model folders: `config.json`, `model.safetensors` and a card."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+import safetensors.torch
+import torch
+from pydantic import ValidationError
+from safetensors import SafetensorError
+
+from promptdiffusion.errors import PromptDiffusionError, first_line
+from promptdiffusion.files import atomic_path, read_text
+from promptdiffusion.model import Model, ModelConfig
+from promptdiffusion.models.backbone import Backbone
+from promptdiffusion.runtime import Runtime
+
+FORMAT_VERSION = 1
+CONFIG, WEIGHTS, CARD = MODEL_FILES = ("config.json", "model.safetensors", "README.md")
+SHIPPED_MODEL = Path(__file__).parent / "shipped"
+
+
+@dataclass(frozen=True)
+class ModelFolder:
+    """A folder whose files have been checked. Opening one does not need BART."""
+
+    path: Path
+    config: ModelConfig
+    card: str
+    weights_sha256: str
+
+    @classmethod
+    def open(cls, folder: str | Path | None = None) -> "ModelFolder":
+        path = SHIPPED_MODEL if folder is None else Path(folder)
+        if not path.is_dir():
+            raise PromptDiffusionError(f"There is no model folder at {path}; give a folder that train wrote.")
+        for name in (CONFIG, WEIGHTS):
+            if not (path / name).is_file():
+                raise PromptDiffusionError(f"The model folder {path} has no {name}; give a folder that train wrote.")
+        config, checksum = _read_config(path)
+        if _sha256(path / WEIGHTS) != checksum:
+            raise _damaged(path, f"{WEIGHTS} does not match its checksum")
+        return cls(path, config, read_text(path / CARD) if (path / CARD).exists() else "", checksum)
+
+    def load(self, runtime: Runtime, backbone: str | None = None) -> Model:
+        name = backbone or self.config.backbone
+        with torch.random.fork_rng(devices=[]):  # building layers must not move the caller's random stream
+            model = Model(self.config, Backbone(name, runtime), self.card)
+        try:
+            model.load_state_dict(safetensors.torch.load_file(self.path / WEIGHTS))
+        except (SafetensorError, RuntimeError):
+            raise PromptDiffusionError(
+                f"The weights in {self.path} do not fit its {CONFIG} or the backbone {name}; "
+                f"restore the folder, and use {self.config.backbone}."
+            ) from None
+        return model
+
+
+def refuse_occupied(folder: Path) -> None:
+    for name in MODEL_FILES:
+        if (folder / name).exists():
+            raise PromptDiffusionError(f"{folder} already holds {name}; choose another folder, or use --force.")
+
+
+def save_model(model: Model, folder: Path) -> None:
+    """All three files are written before any replaces an old one. Other files in the folder are left alone."""
+    tensors = {name: (t.half() if t.is_floating_point() else t).cpu() for name, t in model.state_dict().items()}
+    folder.mkdir(parents=True, exist_ok=True)
+    with (
+        atomic_path(folder / CARD) as card,
+        atomic_path(folder / CONFIG) as config,
+        atomic_path(folder / WEIGHTS) as weights,
+    ):
+        weights.write_bytes(safetensors.torch.save(tensors))
+        header = {"format_version": FORMAT_VERSION, "weights_sha256": _sha256(weights)}
+        content = json.dumps(header | model.config.model_dump(mode="json"), indent=2, ensure_ascii=False)
+        config.write_text(content + "\n", encoding="utf-8")
+        card.write_text(model.card, encoding="utf-8")
+
+
+def _read_config(folder: Path) -> tuple[ModelConfig, str]:
+    try:
+        content = json.loads(read_text(folder / CONFIG))
+    except json.JSONDecodeError as error:
+        raise _damaged(folder, f"{CONFIG} is not JSON: {error}") from None
+    version = content.pop("format_version", None) if isinstance(content, dict) else None
+    if not isinstance(version, int) or version < 1:
+        raise _damaged(folder, f"{CONFIG} has no promptdiffusion format version")
+    if version > FORMAT_VERSION:
+        raise PromptDiffusionError(
+            f"The model in {folder} has format version {version}, and this release reads up to "
+            f"{FORMAT_VERSION}; upgrade promptdiffusion."
+        )
+    checksum = content.pop("weights_sha256", "")
+    try:
+        return ModelConfig.model_validate(content), checksum
+    except ValidationError as error:
+        raise _damaged(folder, f"{CONFIG}: {first_line(error)}") from None
+
+
+def _sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _damaged(folder: Path, cause: str) -> PromptDiffusionError:
+    return PromptDiffusionError(f"The model in {folder} is damaged ({cause}); copy or train it again.")

@@ -1,0 +1,1 @@
+"""One loop, the codec's and the denoiser's objectives, and recipes."""

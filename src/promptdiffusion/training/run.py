@@ -1,0 +1,127 @@
+"""One training run, from the corpus files to a model folder."""
+
+import hashlib
+import random
+from pathlib import Path
+
+import torch
+
+from promptdiffusion.data.corpus import LabelledText
+from promptdiffusion.data.e2e import E2E
+from promptdiffusion.data.e2e_variants import with_variants
+from promptdiffusion.errors import PromptDiffusionError
+from promptdiffusion.files import sole_writer
+from promptdiffusion.measures.tagger import DEFAULT_TAGGER, Tagger
+from promptdiffusion.models.backbone import DEFAULT_BACKBONE, Backbone
+from promptdiffusion.progress import notify
+from promptdiffusion.runtime import Runtime
+from promptdiffusion.storage import ModelFolder, save_model
+from promptdiffusion.training.budget import Budget
+from promptdiffusion.training.card import write_card
+from promptdiffusion.training.encoded_corpus import EncodedText, encode_corpus
+from promptdiffusion.training.loop import run_stage, seconds_per_step
+from promptdiffusion.training.recipes import Recipe, load_recipe
+from promptdiffusion.training.run_folder import RunFolder
+from promptdiffusion.training.stages import Trainee
+
+VALIDATION_TEXTS = 64
+TIMING_TEXTS = 2000
+
+
+def train(
+    *,
+    out: str | Path,
+    recipe: str | Path = "e2e",
+    data_dir: str | Path | None = None,
+    minutes: float | None = None,
+    steps: int | None = None,
+    seed: int = 0,
+    resume: bool = False,
+    force: bool = False,
+    codec: str | Path | None = None,
+    backbone: str = DEFAULT_BACKBONE,
+    tagger: str = DEFAULT_TAGGER,
+    device: str = "auto",
+    precision: str = "auto",
+) -> Path:
+    """Train every stage on E2E and return the model's folder. With `codec`, reuse that model's codec."""
+    budget, chosen, runtime = Budget(minutes, steps), load_recipe(recipe), Runtime.choose(device, precision)
+    if runtime.dtype == torch.float16:
+        raise PromptDiffusionError("Training in fp16 loses small gradients; use bf16 or fp32.")
+    donor = None if codec is None else ModelFolder.open(codec)
+    if donor is not None:
+        chosen = chosen.model_copy(update={"codec": donor.config.codec})
+    folder = Path(out).resolve()
+    run = RunFolder(folder, resume=resume, force=force)
+    corpus = E2E(None if data_dir is None else Path(data_dir))
+    human, dev = corpus.train, corpus.dev
+    labeller, bart = Tagger(tagger), Backbone(backbone, runtime)
+    texts = _fitting(with_variants(human, chosen.variants, seed), chosen, bart)
+    random.Random(seed).shuffle(texts)
+    dev = _fitting(dev[:: max(len(dev) // VALIDATION_TEXTS, 1)], chosen, bart)
+
+    def encode(some: list[LabelledText]) -> list[EncodedText]:
+        return encode_corpus(some, bart, labeller, run.cache)
+
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with sole_writer(folder):
+        plan = run.begin(
+            {
+                "data": hashlib.sha256(repr([(row.text, row.record) for row in human]).encode()).hexdigest(),
+                "recipe": chosen.model_dump(mode="json", exclude={"defaults"}),
+                "budget": {"minutes": minutes, "steps": steps},
+                "seed": seed,
+                "codec": donor and donor.weights_sha256,
+                "backbone": backbone,
+                "tagger": labeller.name,
+                "precision": runtime.precision,
+            }
+        )
+        if plan.texts is None:
+            per_step = chosen.stages.denoiser.batch_tokens // chosen.codec.plan_vectors
+            plan.texts = budget.texts(len(texts), per_step, lambda count: encode(texts[:count]))
+            run.save(plan)
+        notify(f"Encoding {plan.texts:,} of {len(texts):,} texts into {run.cache}.")
+        trainee = Trainee(chosen, bart, encode(texts[: plan.texts]), encode(dev), seed)
+        if donor is not None:
+            trainee.model.codec.load_state_dict(donor.load(runtime, backbone).codec.state_dict())
+        if plan.steps is None:
+            plan.steps = budget.steps(
+                {name: stage.steps for name, stage in chosen.stages if donor is None or name == "denoiser"},
+                lambda stage: seconds_per_step(trainee.objective(stage, TIMING_TEXTS), runtime),
+            )
+            run.save(plan)
+        notify("Steps: " + ", ".join(f"{stage} {count:,}" for stage, count in plan.steps.items()) + ".")
+
+        stages = dict(donor.config.training.get("stages", {})) if donor else {}
+        for name, count in plan.steps.items():
+            seconds = run_stage(trainee.objective(name), count, run.checkpoint(name), runtime)
+            stages[name] = getattr(chosen.stages, name).model_dump() | {
+                "steps": count,
+                "minutes": round(seconds / 60, 1),
+            }
+        used = texts[: plan.texts]
+        record = {
+            "human_texts": sum(not text.is_variant for text in used),
+            "variants": sum(text.is_variant for text in used),
+            "variant_share": chosen.variants,
+            "seed": seed,
+            "tagger": labeller.name,
+            "hardware": f"{runtime.device.type}, {torch.get_num_threads()} threads, {runtime.precision}",
+            "stages": stages,
+        }
+        model = trainee.model
+        model.config = model.config.model_copy(update={"training": record})
+        model.card = write_card(model.config)
+        save_model(model, folder)
+        run.remove()
+    return folder
+
+
+def _fitting(texts: list[LabelledText], recipe: Recipe, backbone: Backbone) -> list[LabelledText]:
+    limit = recipe.codec.max_tokens
+    ids = backbone.tokenize([text.text for text in texts]) if texts else []
+    kept = [text for text, row in zip(texts, ids, strict=True) if len(row) <= limit]
+    if not kept:
+        raise PromptDiffusionError(f"No text has {limit} tokens or fewer; add texts, or raise codec.max_tokens.")
+    return kept

@@ -1,0 +1,145 @@
+"""A made-up corpus and tiny random models. They prove the wiring, offline, and say nothing of text quality."""
+
+import csv
+import itertools
+import json
+
+import pytest
+import spacy
+import torch
+from hypothesis import settings
+from tokenizers import ByteLevelBPETokenizer
+from transformers import BartConfig, BartModel, GPT2Config, GPT2LMHeadModel
+
+from promptdiffusion import PromptDiffusion, train
+from promptdiffusion.cli.main import main
+from promptdiffusion.models.backbone import Backbone
+from promptdiffusion.runtime import Runtime
+
+settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
+settings.load_profile("seeded")
+torch.set_num_threads(1)
+
+NAMES, FOODS, AREAS = ("Marlow", "The Heron", "Café Nord", "Quince"), ("Thai", "Irish", "Greek"), ("harbour", "park")
+TEMPLATES = (
+    "{name} serves {food} food by the {area}.",
+    "By the {area}, {name} is a pub with {food} food",
+    "{name} is a pub. It serves {food} food by the {area}.",
+    "{name} serves good food.",
+)
+TAGS = {"serves": "VERB", "is": "AUX", "a": "DET", "the": "DET", "by": "ADP", ".": "PUNCT", ",": "PUNCT"}
+RECIPE = """
+variants = 0.5
+codec = { plan_vectors = 2, latent_width = 8, width = 32, lora_rank = 4, max_tokens = 24 }
+[denoiser]
+width = 32
+blocks = 1
+[stages]
+latent = { steps = 6, batch_tokens = 128 }
+decoder = { steps = 6, batch_tokens = 128 }
+denoiser = { steps = 6, batch_tokens = 64 }
+[defaults]
+plain = { steps = 3, temperature = 1.0 }
+"""
+
+
+def corpus_rows():
+    return [
+        (f"name[{name}], food[{food}], area[{area}]", template.format(name=name, food=food, area=area))
+        for name, food, area, template in itertools.product(NAMES, FOODS, AREAS, TEMPLATES)
+    ]
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PROMPTDIFFUSION_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def corpus_folder(tmp_path_factory):
+    folder, rows = tmp_path_factory.mktemp("corpus"), corpus_rows()
+    for name, part in {"trainset": rows, "devset": rows[:8], "testset_w_refs": rows[-12:]}.items():
+        with (folder / f"{name}.csv").open("w", newline="", encoding="utf-8") as file:
+            csv.writer(file).writerows([("mr", "ref"), *part])
+    (folder / "targets_semantic.jsonl").write_text('["name", ":", "The", "Heron"]\n["food", ":", "Thai"]\n')
+    words = ["START", "Quince", "serves", "Thai", "food", "by", "the", "park", ".", "\n", "END"]
+    (folder / "targets_pos.jsonl").write_text(json.dumps({"words_": words}) + "\n")
+    return folder
+
+
+def save_with_tokenizer(folder, special_tokens, build):
+    tokenizer = ByteLevelBPETokenizer()
+    tokenizer.train_from_iterator([" " + text for _, text in corpus_rows()], 400, special_tokens=special_tokens)
+    tokenizer.save(str(folder / "tokenizer.json"))
+    torch.manual_seed(0)
+    build(tokenizer.get_vocab_size()).save_pretrained(folder)
+    return str(folder)
+
+
+@pytest.fixture(scope="session")
+def bart_folder(tmp_path_factory):
+    shape = {"layers": 2, "attention_heads": 2, "ffn_dim": 64}
+    sides = {f"{side}_{key}": value for side in ("encoder", "decoder") for key, value in shape.items()}
+    return save_with_tokenizer(
+        tmp_path_factory.mktemp("bart"),
+        ["<s>", "<pad>", "</s>", "<unk>", "<mask>"],
+        lambda size: BartModel(BartConfig(vocab_size=size, d_model=32, init_std=0.1, **sides)),
+    )
+
+
+@pytest.fixture(scope="session")
+def gpt2_folder(tmp_path_factory):
+    return save_with_tokenizer(
+        tmp_path_factory.mktemp("gpt2"),
+        ["<|endoftext|>"],
+        lambda size: GPT2LMHeadModel(GPT2Config(vocab_size=size, n_embd=32, n_layer=1, n_head=2)),
+    )
+
+
+@pytest.fixture(scope="session")
+def tagger_folder(tmp_path_factory):
+    pipeline, folder = spacy.blank("en"), tmp_path_factory.mktemp("tagger")
+    ruler = pipeline.add_pipe("attribute_ruler")
+    ruler.add([[{}]], {"POS": "NOUN"})
+    for word, tag in TAGS.items():
+        ruler.add([[{"LOWER": word}]], {"POS": tag})
+    pipeline.to_disk(folder)
+    return str(folder)
+
+
+@pytest.fixture(scope="session")
+def backbone(bart_folder):
+    return Backbone(bart_folder, Runtime.choose("cpu", "fp32"))
+
+
+@pytest.fixture(scope="session")
+def training_options(tmp_path_factory, corpus_folder, bart_folder, tagger_folder):
+    recipe = tmp_path_factory.mktemp("recipe") / "tiny.toml"
+    recipe.write_text(RECIPE)
+    folders = {"data_dir": corpus_folder, "backbone": bart_folder, "tagger": tagger_folder}
+    return folders | {"recipe": recipe, "device": "cpu", "precision": "fp32"}
+
+
+@pytest.fixture(scope="session")
+def model_folder(tmp_path_factory, training_options):
+    return train(out=tmp_path_factory.mktemp("trained") / "model", **training_options)
+
+
+@pytest.fixture(scope="session")
+def pipeline(model_folder):
+    return PromptDiffusion.from_pretrained(model_folder, device="cpu", precision="fp32")
+
+
+@pytest.fixture
+def cli(capfd):
+    """Run the command line; returns its exit status, standard output and standard error."""
+
+    def run(*arguments):
+        capfd.readouterr()
+        with pytest.raises(SystemExit) as stopped:
+            main([str(argument) for argument in arguments])
+        return (stopped.value.code, *capfd.readouterr())
+
+    return run

@@ -1,0 +1,108 @@
+from dataclasses import replace
+
+import pytest
+import torch
+
+from promptdiffusion.models import search
+from promptdiffusion.models.config import CodecConfig
+from promptdiffusion.models.decoder import Decoder
+from promptdiffusion.models.latent_reader import DecoderInput
+
+CONFIG = CodecConfig(plan_vectors=2, latent_width=8, width=32, lora_rank=4, max_tokens=8)
+TEXTS = ["Marlow serves Thai food by the park.", "Quince is a pub."]
+
+
+@pytest.fixture
+def given():
+    latents = torch.randn(2, 2 + 8, 8, generator=torch.Generator().manual_seed(1))
+    return DecoderInput.of(latents, 2, torch.ones(2), [8, 5])
+
+
+@pytest.fixture
+def tokens(backbone):
+    return backbone.pad(backbone.tokenize(TEXTS))
+
+
+@pytest.fixture
+def decoder(backbone):
+    """With adapters and nudges that are not zero."""
+    torch.manual_seed(0)
+    decoder = Decoder(CONFIG, backbone)
+    for weight in decoder.parameters():
+        torch.nn.init.normal_(weight, std=0.2)
+    return decoder
+
+
+def row_of(given, row):
+    return DecoderInput(*(part[row : row + 1] for part in vars(given).values()))
+
+
+@pytest.mark.parametrize("training", [True, False])
+def test_a_fresh_decoder_is_barts_own(backbone, given, tokens, training):
+    fresh = Decoder(CONFIG, backbone)
+    expected = backbone.bart.decoder(input_ids=tokens, encoder_hidden_states=fresh.reader.read(given)[1])
+    with torch.set_grad_enabled(training):
+        hidden = fresh(tokens, torch.zeros_like(tokens), fresh.start(given))
+    torch.testing.assert_close(hidden, expected.last_hidden_state)
+
+
+def test_merging_changes_no_output_and_leaves_bart_alone(decoder, backbone, given, tokens):
+    before, bart = decoder.token_losses(tokens, given), [weight.clone() for weight in backbone.bart.parameters()]
+    decoder.merge_adapters()
+    decoder.merge_adapters()
+    torch.testing.assert_close(decoder.token_losses(tokens, given), before, atol=1e-4, rtol=1e-4)
+    assert all(map(torch.equal, bart, backbone.bart.parameters()))
+
+
+@torch.no_grad()
+def test_the_cache_gives_what_a_whole_pass_gives(decoder, backbone, given, tokens):
+    words, state = backbone.words_so_far(tokens), decoder.start(given)
+    pieces = [decoder(tokens[:, :2], words[:, :2], state)]
+    pieces += [decoder(tokens[:, [at]], words[:, [at]], state) for at in range(2, tokens.shape[1])]
+    torch.testing.assert_close(torch.cat(pieces, 1), decoder(tokens, words, decoder.start(given)), atol=1e-4, rtol=0)
+
+
+def test_padding_and_neighbours_do_not_move_a_loss(decoder, backbone, given, tokens):
+    alone = decoder.token_losses(backbone.pad(backbone.tokenize(TEXTS[1:])), row_of(given, 1))
+    torch.testing.assert_close(decoder.token_losses(tokens, given)[1].sum(), alone.sum())
+
+
+def test_the_cut_output_layer_agrees_with_the_full_one(decoder, backbone, given, tokens):
+    decoder.seen_tokens.fill_(False)[[*tokens.flatten().tolist(), backbone.end_id]] = True
+    cut, full = decoder.token_losses(tokens, given, seen_only=True), decoder.token_losses(tokens, given)
+    torch.testing.assert_close(cut, full, atol=0.02, rtol=0)
+
+
+@pytest.mark.parametrize("part", ["plan", "plan_log_snr", "skeleton", "word_count"])
+def test_every_input_reaches_the_output(decoder, given, tokens, part):
+    without = replace(given, **{part: getattr(given, part) * 0})
+    assert not torch.allclose(decoder.token_losses(tokens, given), decoder.token_losses(tokens, without))
+
+
+@pytest.mark.parametrize("options", [{}, {"beams": 3}, {"temperature": 1.0}])
+def test_a_text_does_not_depend_on_its_batch(decoder, backbone, given, options):
+    decoder.seen_tokens.fill_(False)[[*backbone.tokenize(TEXTS)[1], backbone.end_id]] = True
+    alone = [search.decode(decoder, row_of(given, row), [seed], **options)[0] for row, seed in enumerate([5, 6])]
+    assert search.decode(decoder, given, [5, 6], **options) == alone
+
+
+def test_a_wide_beam_finds_the_likeliest_text(decoder, backbone, given, monkeypatch):
+    first, second = backbone.tokenize(["pub food"])[0]
+    monkeypatch.setattr("promptdiffusion.models.decoder.UNSEEN_TOKEN_PENALTY", 1000.0)
+    decoder.seen_tokens.fill_(False)[[first, second, backbone.end_id]] = True
+    candidates = [[first], [second]]
+    for ids in candidates:
+        candidates += [[*ids, first], [*ids, second]] if len(ids) < 5 else []
+    one = row_of(given, 0)
+    best = min(candidates, key=lambda ids: decoder.token_losses(backbone.pad([ids]), one).sum().item())
+    assert search.decode(decoder, one, [0], beams=16) == [backbone.detokenize(best)]
+
+
+def test_special_tokens_are_never_chosen(decoder, backbone, given, monkeypatch):
+    monkeypatch.setattr("promptdiffusion.models.decoder.UNSEEN_TOKEN_PENALTY", 1000.0)
+    monkeypatch.setattr(backbone, "detokenize", lambda ids: ids[2:])
+    decoder.seen_tokens.fill_(False)[backbone.special_ids] = True
+    for ids in search.decode(decoder, given, [0, 1], temperature=1.0):
+        assert ids[-1] == backbone.end_id
+        assert ids[:-1]
+        assert not set(ids[:-1]) & set(backbone.special_ids)
