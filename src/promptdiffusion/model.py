@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from pydantic import Field
 from torch import nn
 
 from promptdiffusion.models.backbone import Backbone
@@ -19,7 +20,7 @@ class ModelConfig(Frozen):
     denoiser: DenoiserConfig
     catalogue: Catalogue
     defaults: Defaults
-    training: dict[str, Any] = {}  # how it was made; generation does not read it
+    training: dict[str, Any] = Field(default_factory=dict)  # how it was made; generation does not read it
 
 
 class Model(nn.Module):

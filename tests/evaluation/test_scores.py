@@ -84,7 +84,7 @@ def test_evaluate_writes_samples_scores_and_tables(
     scores = report["scores"]
     assert list(scores) == list(TITLES)
     assert list(scores["semantic"]) == ["promptdiffusion", "prompt-withheld", "human"]
-    assert scores["semantic"]["human"]["Copied %"][0] == 0
+    assert scores["semantic"]["promptdiffusion"]["Copied %"][0] == 0  # six steps of training write gibberish
     assert scores["round-trip"]["human"]["Copied %"][0] > 0  # this fixture's test rows are also training rows
     assert scores["round-trip"]["human"]["Values stated %"][0] == 100
     bound = {name: score[0] for name, score in scores["bound"]["promptdiffusion"].items()}

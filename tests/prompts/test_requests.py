@@ -33,7 +33,7 @@ def test_an_unknown_value_runs_only_when_allowed():
         ({"attributes": {"eatType": "pubs"}}, "closest known values are 'pub'"),
         ({"attributes": {"eatType": "pub", "EATTYPE": "coffee shop"}}, "two values"),
         ({"attributes": {"eatType": " "}}, "a value of 1 to"),
-        ({"pos": ["DET", "NOUM", "PUNCT"]}, "did you mean 'NOUN'"),
+        ({"pos": ["DET", "NOUNS", "PUNCT"]}, "did you mean 'NOUN'"),
         ({"pos": []}, "empty"),
         ({"pos": ["X"] * 21}, "nearest valid length is 20"),
         ({"length": 0}, "nearest valid length is 3"),

@@ -28,6 +28,7 @@ class Backbone:
         self.special_ids: list[int] = self.tokenizer.all_special_ids
         pieces = self.tokenizer.backend_tokenizer.decode_batch([[id_] for id_ in range(self.vocabulary_size)])
         self._is_alphanumeric = torch.tensor([piece.strip().isalnum() for piece in pieces]).to(runtime.device)
+        self._is_blank = torch.tensor([not piece.strip() for piece in pieces]).to(runtime.device)
         self._has_space = torch.tensor([piece.startswith(" ") for piece in pieces]).to(runtime.device)
 
     def tokenize(self, texts: Sequence[str]) -> list[list[int]]:
@@ -54,7 +55,7 @@ class Backbone:
     def starts_word(self, previous: Tensor, tokens: Tensor) -> Tensor:
         """Whether each token begins a word. Punctuation counts as words, as in the published scores."""
         continues = self._is_alphanumeric[previous] & self._is_alphanumeric[tokens] & ~self._has_space[tokens]
-        return ~continues & (tokens != self.pad_id)
+        return ~continues & ~self._is_blank[tokens] & (tokens != self.pad_id)
 
     def words_so_far(self, tokens: Tensor) -> Tensor:
         """For tokens `[B, T]`, the number of words begun up to and including each."""

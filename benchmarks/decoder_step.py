@@ -1,0 +1,71 @@
+"""Tokens a second of the decoder's training step (forward and backward), against `transformers` with `peft`."""
+
+import argparse
+import statistics
+import time
+
+import torch
+from peft import LoraConfig, inject_adapter_in_model
+from torch.nn.functional import cross_entropy, linear
+from transformers import BartModel
+
+from promptdiffusion.models.backbone import DEFAULT_BACKBONE, Backbone
+from promptdiffusion.models.config import CodecConfig
+from promptdiffusion.models.decoder import Decoder
+from promptdiffusion.models.latent_reader import DecoderInput
+from promptdiffusion.models.pretrained import load_pretrained
+from promptdiffusion.runtime import Runtime
+
+TEXTS, LENGTH, TOKENS_IN_USE = 42, 24, 3200  # about what a batch of E2E has
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--device", default="auto")
+    parser.add_argument("--precision", default="auto")
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--profile", action="store_true", help="also list the costliest operations of our step")
+    options = parser.parse_args()
+    runtime, config = Runtime.choose(options.device, options.precision), CodecConfig()
+    device = runtime.device
+    ours = Decoder(config, Backbone(DEFAULT_BACKBONE, runtime)).to(device)
+    ours.seen_tokens[TOKENS_IN_USE:] = False
+    tokens = torch.randint(4, TOKENS_IN_USE, (TEXTS, LENGTH), device=device)
+    latents = torch.randn(TEXTS, config.plan_vectors + LENGTH, config.latent_width, device=device)
+    given = DecoderInput.of(latents, config.plan_vectors, latents.new_ones(TEXTS), [LENGTH] * TEXTS)
+
+    stock = load_pretrained(DEFAULT_BACKBONE, BartModel, runtime.dtype)[0].decoder.to(device)
+    layers = ["q_proj", "k_proj", "v_proj", "out_proj", "fc1", "fc2"]
+    inject_adapter_in_model(LoraConfig(r=config.lora_rank, target_modules=layers), stock)
+
+    def stock_loss():
+        hidden = stock(ours.with_prefix(tokens), encoder_hidden_states=ours.reader.read(given)[1], use_cache=False)[0]
+        return cross_entropy(linear(hidden[:, 2:].flatten(0, 1), stock.embed_tokens.weight), tokens.flatten())
+
+    def seconds(loss):
+        started = time.perf_counter()
+        with runtime.autocast():
+            value = loss()
+        value.backward()
+        value.item()
+        return time.perf_counter() - started
+
+    steps = {
+        "transformers and peft, full vocabulary": stock_loss,
+        "ours, full vocabulary": lambda: ours.token_losses(tokens, given).mean(),
+        "ours, tokens in use": lambda: ours.token_losses(tokens, given, seen_only=True).mean(),
+    }
+    rounds = [[seconds(loss) for loss in steps.values()] for _ in range(options.rounds + 1)][1:]
+    medians = list(map(statistics.median, zip(*rounds, strict=True)))
+    print(f"{device}, {runtime.precision}, {torch.get_num_threads()} threads\n")
+    print("| Step | Tokens a second | Ratio |\n|---|---|---|")
+    for name, median in zip(steps, medians, strict=True):
+        print(f"| {name} | {tokens.numel() / median:.0f} | {medians[0] / median:.2f}x |")
+    if options.profile:
+        with torch.profiler.profile() as profile:
+            seconds(steps["ours, tokens in use"])
+        print(profile.key_averages().table(sort_by="self_cpu_time_total", row_limit=15))
+
+
+if __name__ == "__main__":
+    main()

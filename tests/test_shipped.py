@@ -1,0 +1,70 @@
+"""The shipped model with the real BART, which is downloaded on first use."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from promptdiffusion import PromptDiffusion, Settings
+from promptdiffusion.measures.matching import ends_sentence, states_value
+from promptdiffusion.storage import SHIPPED_MODEL, ModelFolder
+from promptdiffusion.training.recipes import load_recipe
+
+CHECKOUT = Path(__file__).parents[1]
+
+
+@pytest.fixture(scope="module")
+def shipped():
+    return PromptDiffusion.from_pretrained()
+
+
+def obeys(result):
+    return all(states_value(result.text, value) for value in result.request.attributes.values())
+
+
+def test_it_is_small_and_matches_its_recipe():
+    assert sum(file.stat().st_size for file in SHIPPED_MODEL.iterdir()) <= 25_000_000
+    config, recipe = ModelFolder.open().config, load_recipe("e2e")
+    assert (config.codec, config.denoiser, config.defaults) == (recipe.codec, recipe.denoiser, recipe.defaults)
+    for name, stage in recipe.stages:
+        assert stage.model_dump().items() <= config.training["stages"][name].items()
+
+
+def test_it_obeys_attributes_and_only_through_the_denoiser(shipped):
+    requests = [{"attributes": {"name": name}} for name in shipped.fields["name"][:20]]
+    results = shipped.generate(requests, seed=0)
+    assert sum(obeys(result) and ends_sentence(result.text) for result in results) >= 19
+    assert sum(map(obeys, shipped.generate(requests, seed=0, settings=Settings(guidance=0)))) <= 4
+
+
+def test_it_obeys_a_length_beside_an_attribute(shipped):
+    results = shipped.generate([{"attributes": {"food": "French"}, "length": n} for n in range(10, 40, 3)], seed=0)
+    assert sum(map(obeys, results)) >= 9
+    for result in results:
+        words = result.text.replace(",", " ,").replace(".", " .").replace("-", " - ").replace("£", "£ ").split()
+        assert abs(len(words) - result.request.length) <= 2
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_it_generates_when_installed_outside_the_checkout(source, tmp_path):
+    def python(*arguments, **options):
+        return subprocess.run([sys.executable, *arguments], cwd=tmp_path, check=True, stdout=subprocess.PIPE, **options)
+
+    if source == "wheel":
+        python("-m", "pip", "wheel", "--quiet", "--no-deps", CHECKOUT)
+        (package,) = tmp_path.glob("*.whl")
+    elif (CHECKOUT / ".git").exists():
+        package = f"git+{CHECKOUT.as_uri()}"
+    else:
+        pytest.skip("not a git checkout")
+    python("-m", "pip", "install", "--quiet", "--no-deps", "--target", "site", package)
+    script = (
+        "import promptdiffusion.cli.main as cli; print(cli.__file__, flush=True);"
+        "cli.main(['generate', '--set', 'name=Zizzi', '--seed', '1'])"
+    )
+    printed = python("-c", script, env=os.environ | {"PYTHONPATH": str(tmp_path / "site")}).stdout
+    location, text = printed.decode().splitlines()
+    assert Path(location).is_relative_to(tmp_path)
+    assert "Zizzi" in text
