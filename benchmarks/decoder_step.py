@@ -39,7 +39,8 @@ def main():
     inject_adapter_in_model(LoraConfig(r=config.lora_rank, target_modules=layers), stock)
 
     def stock_loss():
-        hidden = stock(ours.with_prefix(tokens), encoder_hidden_states=ours.reader.read(given)[1], use_cache=False)[0]
+        memory = ours.reader.memory(given, ours.reader.start(given))
+        hidden = stock(ours.backbone.with_prefix(tokens), encoder_hidden_states=memory, use_cache=False)[0]
         return cross_entropy(linear(hidden[:, 2:].flatten(0, 1), stock.embed_tokens.weight), tokens.flatten())
 
     def seconds(loss):

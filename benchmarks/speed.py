@@ -45,7 +45,9 @@ def main():
         return time.perf_counter() - started
 
     print(f"{runtime.device}, {runtime.precision}, {torch.get_num_threads()} threads; median of {options.rounds}\n")
-    print("| Request | Our texts a second | Against GPT-2, same texts | Against GPT-2, mean length |\n|---|---|---|---|")
+    print(
+        "| Request | Our texts a second | Against GPT-2, same texts | Against GPT-2, mean length |\n|---|---|---|---|"
+    )
     for name, request in REQUESTS.items():
         rounds = []
         for seed in range(options.rounds + 1):

@@ -40,7 +40,8 @@ def row_of(given, row):
 @pytest.mark.parametrize("training", [True, False])
 def test_a_fresh_decoder_is_barts_own(backbone, given, tokens, training):
     fresh = Decoder(CONFIG, backbone)
-    expected = backbone.bart.decoder(input_ids=tokens, encoder_hidden_states=fresh.reader.read(given)[1])
+    memory = fresh.reader.memory(given, fresh.reader.start(given))
+    expected = backbone.bart.decoder(input_ids=tokens, encoder_hidden_states=memory)
     with torch.set_grad_enabled(training):
         hidden = fresh(tokens, torch.zeros_like(tokens), fresh.start(given))
     torch.testing.assert_close(hidden, expected.last_hidden_state)

@@ -18,7 +18,7 @@ from promptdiffusion.training.batches import BatchOrder, group_by_length
 from promptdiffusion.training.loop import Objective, run_stage
 
 DEFAULT_TEACHER = "openai-community/gpt2"
-DEFAULT_TEACHER_STEPS = 500
+DEFAULT_TEACHER_STEPS = 300
 BATCH_TOKENS = 640
 _IGNORED = -100
 

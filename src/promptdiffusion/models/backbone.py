@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 from torch.nn.utils.rnn import pad_sequence
 from transformers import BartModel
 
@@ -59,5 +60,15 @@ class Backbone:
 
     def words_so_far(self, tokens: Tensor) -> Tensor:
         """For tokens `[B, T]`, the number of words begun up to and including each."""
-        previous = torch.nn.functional.pad(tokens[:, :-1], (1, 0), value=self.start_id)
+        previous = pad(tokens[:, :-1], (1, 0), value=self.start_id)
         return self.starts_word(previous, tokens).cumsum(1)
+
+    def with_prefix(self, tokens: Tensor) -> Tensor:
+        """BART's decoder was trained to start with `</s><s>`."""
+        return pad(pad(tokens, (1, 0), value=self.start_id), (1, 0), value=self.end_id)
+
+    def teacher_forced(self, tokens: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The decoder's inputs and their word counts `[B, T + 2]`, and the targets `[B, T + 1]` from `<s>` on."""
+        lengths = (tokens != self.pad_id).sum(1, keepdim=True)
+        targets = pad(tokens, (0, 1), value=self.pad_id).scatter(1, lengths, self.end_id)
+        return self.with_prefix(tokens), pad(self.words_so_far(tokens), (2, 0)), targets

@@ -18,7 +18,7 @@ class CodecConfig(Frozen):
     plan_vectors: int = Field(8, ge=1, le=64)
     latent_width: int = Field(16, ge=2, le=256)
     width: int = Field(256, ge=HEAD_WIDTH, le=1024, multiple_of=HEAD_WIDTH)
-    lora_rank: int = Field(32, ge=1, le=256)
+    lora_rank: int = Field(16, ge=1, le=256)
     max_tokens: int = Field(64, ge=8, le=256)
 
 

@@ -8,11 +8,11 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy, linear, pad
+from torch.nn.functional import cross_entropy, linear
 
 from promptdiffusion.models.backbone import Backbone
 from promptdiffusion.models.config import CodecConfig
-from promptdiffusion.models.latent_reader import DecoderInput, LatentReader
+from promptdiffusion.models.latent_reader import DecoderInput, LatentReader, Reading
 from promptdiffusion.models.layers import attend
 from promptdiffusion.models.lora import AdaptedLinear
 
@@ -24,15 +24,13 @@ UNSEEN_TOKEN_PENALTY = 10.0
 class DecoderState:
     """A batch part-way through its texts."""
 
-    summary: Tensor
-    skeleton: Tensor
-    word_count: Tensor
+    reading: Reading
     memory: list[Tensor]  # each layer's keys and values for the plan
     past: list[Tensor]  # each layer's keys and values for the tokens so far
 
     def select(self, rows: Tensor) -> "DecoderState":
         memory, past = [layer[rows] for layer in self.memory], [layer[rows] for layer in self.past]
-        return DecoderState(self.summary[rows], self.skeleton[rows], self.word_count[rows], memory, past)
+        return DecoderState(self.reading.select(rows), memory, past)
 
 
 class AdaptedLayer(nn.Module):
@@ -72,17 +70,19 @@ class Decoder(nn.Module):
         self.register_buffer("seen_tokens", torch.ones(backbone.vocabulary_size, dtype=torch.bool))
 
     def start(self, given: DecoderInput) -> DecoderState:
-        summary, memory = self.reader.read(given)
+        reading = self.reader.start(given)
+        memory = self.reader.memory(given, reading)
         memories = [layer.get_submodule("cross_key_value")(memory) for layer in self.layers]
-        return DecoderState(summary, given.skeleton, given.word_count, memories, [m[:, :0] for m in memories])
+        return DecoderState(reading, memories, [m[:, :0] for m in memories])
 
     def forward(self, tokens: Tensor, words: Tensor, state: DecoderState) -> Tensor:
-        """Final states `[B, T, H]` for `tokens`, with `words` begun at each. Extends `state.past`."""
+        """Final states `[B, T, H]` for `tokens`, with `words` begun at each. Advances `state`."""
         bart = self.backbone.bart.decoder
         first = state.past[0].shape[1] + bart.embed_positions.offset
         positions = bart.embed_positions.weight[first : first + tokens.shape[1]]
-        hidden = bart.layernorm_embedding(bart.embed_tokens(tokens) + positions)
-        *nudges, last_nudge = self.reader.nudges(state.summary, state.skeleton, state.word_count, words)
+        embedded = bart.embed_tokens(tokens)
+        hidden = bart.layernorm_embedding(embedded + positions)
+        *nudges, last_nudge = self.reader.nudges(self.reader.follow(embedded, words, state.reading))
         for index, (layer, nudge) in enumerate(zip(self.layers, nudges, strict=True)):
             hidden, state.past[index] = layer(hidden + nudge, state.memory[index], state.past[index])
         return hidden + last_nudge
@@ -92,21 +92,14 @@ class Decoder(nn.Module):
         scores = linear(hidden, self.backbone.bart.shared.weight).float()
         return scores.sub_(UNSEEN_TOKEN_PENALTY * ~self.seen_tokens)
 
-    def with_prefix(self, tokens: Tensor) -> Tensor:
-        """BART's decoder was trained to start with `</s><s>`."""
-        return pad(pad(tokens, (1, 0), value=self.backbone.start_id), (1, 0), value=self.backbone.end_id)
-
     def token_losses(self, tokens: Tensor, given: DecoderInput, *, seen_only: bool = False) -> Tensor:
         """The negative log-likelihood `[B, T + 1]` of each token and of the end marker; zero on padding.
 
         `seen_only` cuts the output layer to the corpus's tokens, which is much faster.
         """
-        pad_id = self.backbone.pad_id
-        words = pad(self.backbone.words_so_far(tokens), (2, 0))
-        hidden = self(self.with_prefix(tokens), words, self.start(given))[:, 1:].contiguous()
-        lengths = (tokens != pad_id).sum(1, keepdim=True)
-        targets = pad(tokens, (0, 1), value=pad_id).scatter(1, lengths, self.backbone.end_id)
-        is_real = targets != pad_id
+        inputs, words, targets = self.backbone.teacher_forced(tokens)
+        hidden = self(inputs, words, self.start(given))[:, 1:].contiguous()
+        is_real = targets != self.backbone.pad_id
         if seen_only:
             logits = linear(hidden, self.backbone.bart.shared.weight[self.seen_tokens]).float()
             targets = self.seen_positions()[targets]

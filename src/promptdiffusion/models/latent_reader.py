@@ -9,7 +9,7 @@ from torch.nn.functional import gelu, pad
 
 from promptdiffusion.diffusion.process import scales
 from promptdiffusion.models.config import CodecConfig
-from promptdiffusion.models.layers import mlp, waves, zeroed
+from promptdiffusion.models.layers import mlp, normalise, waves, zeroed
 
 LOOK_AHEAD_WORDS = 8  # the word being written and the next seven
 MAX_OVERRUN = 2
@@ -31,6 +31,19 @@ class DecoderInput:
         return cls(plan, log_snr, latents[:, plan_vectors:], torch.tensor(word_counts, device=latents.device))
 
 
+@dataclass
+class Reading:
+    """A batch of latents, and how much of each has been written out."""
+
+    summary: Tensor  # [B, W]
+    skeleton: Tensor
+    word_count: Tensor
+    said: Tensor  # [B, 2, W]: the LSTM's two states
+
+    def select(self, rows: Tensor) -> "Reading":
+        return Reading(self.summary[rows], self.skeleton[rows], self.word_count[rows], self.said[rows])
+
+
 class LatentReader(nn.Module):
     def __init__(self, config: CodecConfig, bart_width: int, nudged_layers: int) -> None:
         super().__init__()
@@ -39,27 +52,37 @@ class LatentReader(nn.Module):
         self.read_plan = mlp(config.plan_vectors * config.latent_width + 32, 2 * width, width)
         self.to_slots = nn.Linear(width + config.plan_vectors * config.latent_width, config.plan_vectors * width)
         self.to_memory = nn.Linear(width, bart_width)
+        self.read_token = nn.Linear(bart_width, width)
         self.read_skeleton = nn.Linear(LOOK_AHEAD_WORDS * config.latent_width, width, bias=False)
         self.read_countdown = nn.Embedding(config.max_tokens + MAX_OVERRUN + 2, width)
-        self.mix = mlp(width, 2 * width, width)
+        self.keep_place = nn.LSTM(width, width, batch_first=True)
+        self.mix = mlp(2 * width, 2 * width, width)
         self.to_nudges = zeroed(nn.Linear(width, nudged_layers * bart_width, bias=False))
         nn.init.normal_(self.read_countdown.weight, std=0.5)
 
-    def read(self, given: DecoderInput) -> tuple[Tensor, Tensor]:
-        """The plan as one summary `[B, W]` and as memory `[B, K, H]`."""
-        plan = given.plan.flatten(1)
-        summary = self.read_plan(torch.cat([plan, waves(given.plan_log_snr)], 1))
-        slots = self.to_slots(torch.cat([summary, plan], 1)).unflatten(1, (self._config.plan_vectors, -1))
-        return summary, self.to_memory(gelu(slots))
+    def start(self, given: DecoderInput) -> Reading:
+        summary = self.read_plan(torch.cat([given.plan.flatten(1), waves(given.plan_log_snr)], 1))
+        return Reading(summary, given.skeleton, given.word_count, torch.zeros_like(summary)[:, None].repeat(1, 2, 1))
 
-    def nudges(self, summary: Tensor, skeleton: Tensor, word_count: Tensor, words: Tensor) -> tuple[Tensor, ...]:
-        """One `[B, T, H]` tensor a layer, given the number of words begun at each position `[B, T]`."""
-        padded = pad(skeleton, (0, 0, 1, 1))
+    def memory(self, given: DecoderInput, reading: Reading) -> Tensor:
+        """The plan as `[B, K, H]`, for cross-attention."""
+        slots = self.to_slots(torch.cat([reading.summary, given.plan.flatten(1)], 1))
+        return self.to_memory(gelu(slots.unflatten(1, (self._config.plan_vectors, -1))))
+
+    def follow(self, embedded: Tensor, words: Tensor, reading: Reading) -> Tensor:
+        """What to say after each token, `[B, T, W]`, given the words begun so far `[B, T]`. Advances `reading`."""
+        padded = pad(reading.skeleton, (0, 0, 1, 1))
         ahead = words[..., None] + torch.arange(LOOK_AHEAD_WORDS, device=words.device)
         rows = torch.arange(len(words), device=words.device)[:, None, None]
         window = padded[rows, ahead.clamp(max=padded.shape[1] - 1)].flatten(2)
-        words_left = (word_count[:, None] - words).clamp(-MAX_OVERRUN, self._config.max_tokens)
-        countdown = (words_left + MAX_OVERRUN + 1) * (word_count[:, None] > 0)
-        features = summary[:, None] + self.read_skeleton(window) + self.read_countdown(countdown)
-        # Scaled down, so that early updates do not swamp BART's own states.
-        return self.to_nudges(0.25 * (features + self.mix(features))).chunk(self._nudged_layers, -1)
+        words_left = (reading.word_count[:, None] - words).clamp(-MAX_OVERRUN, self._config.max_tokens)
+        countdown = (words_left + MAX_OVERRUN + 1) * (reading.word_count[:, None] > 0)
+        wanted = reading.summary[:, None] + self.read_skeleton(window) + self.read_countdown(countdown)
+        inputs = (wanted + self.read_token(normalise(embedded))).to(reading.said.dtype)
+        place, said = self.keep_place(inputs, tuple(reading.said.transpose(0, 1).contiguous().chunk(2)))
+        reading.said = torch.cat(said).transpose(0, 1).to(inputs.dtype)
+        return normalise(place + self.mix(torch.cat([place, inputs], -1)))
+
+    def nudges(self, cues: Tensor) -> tuple[Tensor, ...]:
+        """One `[B, T, H]` tensor a layer. Scaled down, so that early updates do not swamp BART's own states."""
+        return self.to_nudges(0.25 * cues).chunk(self._nudged_layers, -1)

@@ -27,7 +27,7 @@ def decode(
 
     # Rows are grouped by text, best beam first. A text has one row until the first token is chosen.
     active = torch.arange(len(seeds), device=device)
-    tokens = decoder.with_prefix(active.new_zeros(len(seeds), 0))
+    tokens = backbone.with_prefix(active.new_zeros(len(seeds), 0))
     words, scores = torch.zeros_like(active), torch.zeros(len(seeds), device=device)
     state, texts = decoder.start(given), {}
     for step in range(limit):

@@ -1,7 +1,5 @@
-"""Training the codec: first the latent alone, by cheap side losses, then with the decoder."""
+"""Training the codec: first the latent and its reader, without BART's decoder, then the decoder on that latent."""
 
-import random
-from collections import defaultdict
 from collections.abc import Sequence
 
 import torch
@@ -9,30 +7,24 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 from torch.optim import Optimizer
 
-from promptdiffusion.diffusion.process import add_noise
 from promptdiffusion.models.codec import Codec
 from promptdiffusion.models.latent_reader import DecoderInput
-from promptdiffusion.models.layers import mlp
 from promptdiffusion.models.search import decode
 from promptdiffusion.prompts.request import POS_TAGS
 from promptdiffusion.seeds import derive_seed, seeded_generator
 from promptdiffusion.training.batches import BatchOrder
-from promptdiffusion.training.encoded_corpus import EncodedText, padded_states, padded_tags
+from promptdiffusion.training.codec_inputs import PLAN_LOG_SNR, CodecInputs, noised
+from promptdiffusion.training.encoded_corpus import EncodedText, padded_tags
 from promptdiffusion.training.loop import Objective
 from promptdiffusion.training.optimizers import muon_and_adam
 from promptdiffusion.training.recipes import StageRecipe
 
-PLAN_LOG_SNR = (-1.5, 2.5)
-SKELETON_LOG_SNR = (1.0, 4.0)
 TAGGING_LOG_SNR = (-1.0, 1.0)  # noisier than the decoder's, to push the tags well apart
-SKELETON_SHARE, LENGTH_SHARE = 0.4, 0.35
-OFF_BY_ONE_SHARE = 0.3
-SIBLING_SHARE = 0.25
-ATTRIBUTE_WEIGHT, WORD_BAG_WEIGHT = 0.1, 0.2
+ATTRIBUTE_WEIGHT = 0.2
 
 
-class SideLosses(nn.Module):
-    """Read-outs that make a noisy plan hold a text's values and words, and a skeleton its tags."""
+class ReadOuts(nn.Module):
+    """Scaffolding for the latent stage, thrown away after it: a text's values, its tags and its next token."""
 
     def __init__(self, codec: Codec, fields: dict[str, tuple[str, ...]]) -> None:
         super().__init__()
@@ -40,138 +32,117 @@ class SideLosses(nn.Module):
         self._classes = {field: [None, *values] for field, values in fields.items()}
         # Linear, so that values combine freely in pairs that training never showed.
         self.attributes = nn.ModuleList(nn.Linear(plan_size, len(values)) for values in self._classes.values())
-        self.word_bag = mlp(plan_size, codec.config.width, int(codec.decoder.seen_tokens.sum()))
         self.tag = nn.Linear(codec.config.latent_width, len(POS_TAGS))
+        self.next_token = nn.Linear(codec.config.width, int(codec.decoder.seen_tokens.sum()))
 
-    def on_plan(self, plan: Tensor, texts: Sequence[EncodedText], bag: Tensor, is_real: Tensor) -> Tensor:
-        plan = plan.flatten(1)
-        word_losses = -self.word_bag(plan).float().log_softmax(-1).gather(1, bag)
-        loss = WORD_BAG_WEIGHT * word_losses[is_real].mean()
+    def on_plan(self, plan: Tensor, texts: Sequence[EncodedText]) -> Tensor:
+        losses = []
         for head, (field, classes) in zip(self.attributes, self._classes.items(), strict=True):
             stated = [text.source.stated.get(field) for text in texts]
             targets = [classes.index(value) if value in classes else 0 for value in stated]
-            loss = loss + ATTRIBUTE_WEIGHT * cross_entropy(head(plan), torch.tensor(targets, device=plan.device))
-        return loss
+            losses.append(cross_entropy(head(plan.flatten(1)), torch.tensor(targets, device=plan.device)))
+        return ATTRIBUTE_WEIGHT * torch.stack(losses).sum()
 
     def on_skeleton(self, skeleton: Tensor, texts: Sequence[EncodedText]) -> Tensor:
         tags = padded_tags(texts, skeleton.shape[1], skeleton.device).flatten()
         return cross_entropy(self.tag(skeleton).flatten(0, 1), tags, reduction="none").mean()
 
 
-class LatentObjective(Objective):
-    name = "latent"
-
+class CodecObjective(Objective):
     def __init__(
         self,
         codec: Codec,
-        side_losses: SideLosses,
         train: Sequence[EncodedText],
         validation: Sequence[EncodedText],
         recipe: StageRecipe,
         seed: int,
     ) -> None:
         super().__init__()
-        self.encoder, self.side_losses = codec.encoder, side_losses
-        self._backbone, self._bag_positions = codec.decoder.backbone, codec.decoder.seen_positions()
+        self._inputs, self._backbone = CodecInputs(codec, train), codec.decoder.backbone
         self._train, self._validation, self._recipe = train, validation, recipe
         self._seed = derive_seed(seed, self.name)
         self._order = BatchOrder([len(text.ids) for text in train], recipe.batch_tokens, self._seed)
 
-    def forward(self, step: int) -> Tensor:
-        return self._encode([self._train[index] for index in self._order[step]], self._generator(step))[2]
-
     def optimizers(self) -> list[Optimizer]:
         return muon_and_adam(self, self._recipe.learning_rate)
 
-    def review(self) -> str:
-        return f"validation loss {self._encode(self._validation, self._generator(-1))[2]:.3f}"
+    def _batch(self, step: int) -> tuple[list[EncodedText], torch.Generator]:
+        return [self._train[index] for index in self._order[step]], seeded_generator(self._seed, step)
 
-    def _generator(self, step: int) -> torch.Generator:
-        return seeded_generator(self._seed, step)
+    def _validation_batch(self) -> tuple[Tensor, DecoderInput]:
+        """With noisy plans and no other control."""
+        tokens, plan, skeleton = self._inputs.encode(self._validation)
+        plan, log_snr = noised(plan, PLAN_LOG_SNR, seeded_generator(self._seed, "validation"))
+        return tokens, DecoderInput(plan, log_snr, skeleton[:, :0], tokens.new_zeros(len(tokens)))
 
-    def _encode(self, texts: Sequence[EncodedText], generator: torch.Generator) -> tuple[Tensor, DecoderInput, Tensor]:
-        """The tokens, their noisy latent with every control given, and the side losses."""
-        tokens = self._backbone.pad([text.ids for text in texts])
-        states = padded_states(texts, tokens.device)
-        plan, plan_log_snr = _noised(self.encoder.plan(states, tokens), PLAN_LOG_SNR, generator)
-        skeleton = self.encoder.skeleton(states, tokens)
-        loss = self.side_losses.on_plan(plan, texts, self._bag_positions[tokens], tokens != self._backbone.pad_id)
-        loss = loss + self.side_losses.on_skeleton(_noised(skeleton, TAGGING_LOG_SNR, generator)[0], texts)
-        # Detached, or the decoder would teach the skeleton to hold the words themselves.
-        is_word = skeleton.any(-1, keepdim=True)
-        noisy_skeleton = _noised(skeleton.detach(), SKELETON_LOG_SNR, generator)[0] * is_word
-        return tokens, DecoderInput(plan, plan_log_snr, noisy_skeleton, is_word.sum((1, 2))), loss
+    def _a_token(self, losses: Tensor, tokens: Tensor) -> Tensor:
+        return losses.sum() / ((tokens != self._backbone.pad_id).sum() + len(tokens))
 
 
-class DecoderObjective(LatentObjective):
-    name = "decoder"
+class LatentObjective(CodecObjective):
+    """The reader guesses each next token alone, which shapes the plan at a small part of BART's cost."""
+
+    name = "latent"
 
     def __init__(
         self,
         codec: Codec,
-        side_losses: SideLosses,
+        read_outs: ReadOuts,
         train: Sequence[EncodedText],
         validation: Sequence[EncodedText],
         recipe: StageRecipe,
         seed: int,
     ) -> None:
-        super().__init__(codec, side_losses, train, validation, recipe, seed)
-        self.decoder = codec.decoder
-        self._stating: dict[frozenset[tuple[str, str]], list[EncodedText]] = defaultdict(list)
-        for text in train:
-            self._stating[frozenset(text.source.stated.items())].append(text)
+        super().__init__(codec, train, validation, recipe, seed)
+        self.encoder, self.reader, self.read_outs = codec.encoder, codec.decoder.reader, read_outs
+        self._seen_positions = codec.decoder.seen_positions()
 
     def forward(self, step: int) -> Tensor:
-        texts = [self._train[index] for index in self._order[step]]
-        generator = self._generator(step)
-        tokens, given, side_loss = self._encode(texts, generator)
-        given = self._as_at_generation(given, texts, random.Random(derive_seed(self._seed, step)), generator)
-        losses = self.decoder.token_losses(tokens, given, seen_only=True)
-        return losses.sum() / sum(len(text.ids) + 1 for text in texts) + side_loss
-
-    def review(self) -> str:
-        tokens, given, _ = self._encode(self._validation, self._generator(-1))
-        free = DecoderInput(given.plan, given.plan_log_snr, given.skeleton * 0, given.word_count * 0)
-        count = sum(len(text.ids) + 1 for text in self._validation)
-        plain, guided = (self.decoder.token_losses(tokens, each).sum() / count for each in (free, given))
-        first = DecoderInput(free.plan[:1], free.plan_log_snr[:1], free.skeleton[:1], free.word_count[:1])
+        texts, generator = self._batch(step)
+        tokens, plan, skeleton = self._inputs.encode(texts)
         return (
-            f"validation loss {plain:.3f} a token ({guided:.3f} with the skeleton)\n"
-            f"  in:  {self._validation[0].source.text}\n  out: {decode(self.decoder, first, [0])[0]}"
+            self._token_loss(tokens, self._inputs.blur(texts, plan, skeleton, generator))
+            + self.read_outs.on_plan(noised(plan, PLAN_LOG_SNR, generator)[0], texts)
+            + self.read_outs.on_skeleton(noised(skeleton, TAGGING_LOG_SNR, generator)[0], texts)
         )
 
-    def _as_at_generation(
+    def review(self) -> str:
+        return f"validation loss {self._token_loss(*self._validation_batch()):.3f} a token"
+
+    def _token_loss(self, tokens: Tensor, given: DecoderInput) -> Tensor:
+        inputs, words, targets = self._backbone.teacher_forced(tokens)
+        cues = self.reader.follow(self._backbone.bart.decoder.embed_tokens(inputs), words, self.reader.start(given))
+        logits = self.read_outs.next_token(cues[:, 1:]).flatten(0, 1)
+        losses = cross_entropy(logits, self._seen_positions[targets].flatten(), reduction="none")
+        return self._a_token(losses * (targets != self._backbone.pad_id).flatten(), tokens)
+
+
+class DecoderObjective(CodecObjective):
+    name = "decoder"
+
+    def __init__(
         self,
-        given: DecoderInput,
-        texts: Sequence[EncodedText],
-        rng: random.Random,
-        generator: torch.Generator,
-    ) -> DecoderInput:
-        """Drop the controls that a request may lack, and blur the rest as a generated latent would."""
-        skeleton, word_count = torch.zeros_like(given.skeleton), torch.zeros_like(given.word_count)
-        siblings = {}
-        for row, text in enumerate(texts):
-            draw = rng.random()
-            if not text.tags or draw >= SKELETON_SHARE + LENGTH_SHARE:
-                continue
-            word_count[row] = len(text.tags)
-            if draw < SKELETON_SHARE:
-                skeleton[row] = given.skeleton[row]
-            elif rng.random() < OFF_BY_ONE_SHARE:
-                # Under an exact count the decoder would put its full stop in mid-phrase.
-                word_count[row] += rng.choice((-1, 1))
-            if rng.random() < SIBLING_SHARE:
-                # The same facts in other words: where plan and control disagree, the control must win.
-                siblings[row] = rng.choice(self._stating[frozenset(text.source.stated.items())])
-        plan, plan_log_snr = given.plan.clone(), given.plan_log_snr.clone()
-        if siblings:
-            others, rows = list(siblings.values()), list(siblings)
-            tokens = self._backbone.pad([text.ids for text in others])
-            other_plans = self.encoder.plan(padded_states(others, tokens.device), tokens).detach()
-            plan[rows], plan_log_snr[rows] = _noised(other_plans, PLAN_LOG_SNR, generator)
-        return DecoderInput(plan, plan_log_snr, skeleton, word_count)
+        codec: Codec,
+        train: Sequence[EncodedText],
+        validation: Sequence[EncodedText],
+        recipe: StageRecipe,
+        seed: int,
+    ) -> None:
+        super().__init__(codec, train, validation, recipe, seed)
+        self.decoder = codec.decoder
 
+    def forward(self, step: int) -> Tensor:
+        texts, generator = self._batch(step)
+        with torch.no_grad():
+            tokens, plan, skeleton = self._inputs.encode(texts)
+        given = self._inputs.blur(texts, plan, skeleton, generator)
+        return self._a_token(self.decoder.token_losses(tokens, given, seen_only=True), tokens)
 
-def _noised(z0: Tensor, log_snr_range: tuple[float, float], generator: torch.Generator) -> tuple[Tensor, Tensor]:
-    log_snr = torch.empty(len(z0)).uniform_(*log_snr_range, generator=generator).to(z0.device)
-    return add_noise(z0, torch.randn(z0.shape, generator=generator).to(z0.device), log_snr), log_snr
+    def review(self) -> str:
+        tokens, given = self._validation_batch()
+        loss = self._a_token(self.decoder.token_losses(tokens, given), tokens)
+        first = DecoderInput(given.plan[:1], given.plan_log_snr[:1], given.skeleton[:1], given.word_count[:1])
+        return (
+            f"validation loss {loss:.3f} a token\n"
+            f"  in:  {self._validation[0].source.text}\n  out: {decode(self.decoder, first, [0])[0]}"
+        )

@@ -15,7 +15,7 @@ from promptdiffusion.prompts.request import Request
 from promptdiffusion.sampling import DiffusionWriter
 from promptdiffusion.seeds import derive_seed
 from promptdiffusion.settings import Settings
-from promptdiffusion.training.codec_objective import DecoderObjective, LatentObjective, SideLosses
+from promptdiffusion.training.codec_objective import DecoderObjective, LatentObjective, ReadOuts
 from promptdiffusion.training.denoiser_objective import DenoiserObjective, encode_targets
 from promptdiffusion.training.encoded_corpus import EncodedText
 from promptdiffusion.training.loop import Objective
@@ -48,15 +48,16 @@ class Trainee:
             torch.manual_seed(derive_seed(seed, "weights"))
             self.model = Model(config, backbone)
             self._fit_statistics()
-            torch.manual_seed(derive_seed(seed, "side losses"))
-            self._side_losses = SideLosses(self.model.codec, catalogue.fields).to(backbone.runtime.device)
+            torch.manual_seed(derive_seed(seed, "read-outs"))
+            self._read_outs = ReadOuts(self.model.codec, catalogue.fields).to(backbone.runtime.device)
 
     def objective(self, stage: str, texts: int | None = None) -> Objective:
         """Call it when the stage begins: the denoiser's targets come from the codec as it then is."""
         model, train, recipe = self.model, self._train[:texts], getattr(self._recipe.stages, stage)
-        if stage != "denoiser":
-            kind = LatentObjective if stage == "latent" else DecoderObjective
-            return kind(model.codec, self._side_losses, train, self._validation, recipe, self._seed)
+        if stage == "latent":
+            return LatentObjective(model.codec, self._read_outs, train, self._validation, recipe, self._seed)
+        if stage == "decoder":
+            return DecoderObjective(model.codec, train, self._validation, recipe, self._seed)
         device = model.backbone.runtime.device
         examples = {
             text.source.text: torch.tensor(text.states, device=device).float().mean(0)

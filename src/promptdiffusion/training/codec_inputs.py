@@ -1,0 +1,76 @@
+"""What the decoder is given in training: a text's own latent, blurred as a generated one would be."""
+
+import random
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+
+from promptdiffusion.diffusion.process import add_noise
+from promptdiffusion.models.codec import Codec
+from promptdiffusion.models.latent_reader import DecoderInput
+from promptdiffusion.training.encoded_corpus import EncodedText, padded_states
+
+PLAN_LOG_SNR = (-2.0, 2.0)
+SKELETON_LOG_SNR = (1.0, 4.0)
+SKELETON_SHARE, LENGTH_SHARE = 0.3, 0.35
+OFF_BY_ONE_SHARE = 0.3
+SIBLING_SHARE, FIRST_SENTENCE_SHARE = 0.3, 0.15
+
+
+class CodecInputs:
+    def __init__(self, codec: Codec, train: Sequence[EncodedText]) -> None:
+        self._encoder, self._backbone = codec.encoder, codec.decoder.backbone
+        self._full_stop = self._backbone.tokenizer.convert_tokens_to_ids(".")
+        self._stating: dict[frozenset[tuple[str, str]], list[EncodedText]] = defaultdict(list)
+        for text in train:
+            self._stating[frozenset(text.source.stated.items())].append(text)
+
+    def encode(self, texts: Sequence[EncodedText]) -> tuple[Tensor, Tensor, Tensor]:
+        """The tokens, the clean plan and the clean skeleton."""
+        tokens = self._backbone.pad([text.ids for text in texts])
+        states = padded_states(texts, tokens.device)
+        return tokens, self._encoder.plan(states, tokens), self._encoder.skeleton(states, tokens)
+
+    def blur(
+        self, texts: Sequence[EncodedText], plan: Tensor, skeleton: Tensor, generator: torch.Generator
+    ) -> DecoderInput:
+        """Add noise, drop the controls that a request may lack, and set some plans at odds with the rest."""
+        rng = random.Random(generator.initial_seed())
+        has_skeleton, word_counts, stand_ins = [], [], {}
+        for row, text in enumerate(texts):
+            draw = rng.random() if text.tags else 1.0
+            has_skeleton.append(draw < SKELETON_SHARE)
+            word_counts.append(len(text.tags) if draw < SKELETON_SHARE + LENGTH_SHARE else 0)
+            if word_counts[row] and not has_skeleton[row] and rng.random() < OFF_BY_ONE_SHARE:
+                # Under an exact count the decoder would put its full stop in mid-phrase.
+                word_counts[row] += rng.choice((-1, 1))
+            if word_counts[row] and (other := self._stand_in(text, rng)):
+                stand_ins[row] = other
+        if stand_ins:
+            others = list(stand_ins.values())
+            tokens = self._backbone.pad([text.ids for text in others])
+            with torch.no_grad():
+                other_plans = self._encoder.plan(padded_states(others, tokens.device), tokens)
+            plan = plan.index_copy(0, tokens.new_tensor(list(stand_ins)), other_plans)
+        is_given = skeleton.any(-1, keepdim=True) & torch.tensor(has_skeleton, device=plan.device)[:, None, None]
+        # Detached, or the skeleton would learn to hold the words themselves.
+        skeleton = noised(skeleton.detach(), SKELETON_LOG_SNR, generator)[0] * is_given
+        return DecoderInput(*noised(plan, PLAN_LOG_SNR, generator), skeleton, torch.tensor(word_counts).to(plan.device))
+
+    def _stand_in(self, text: EncodedText, rng: random.Random) -> EncodedText | None:
+        """A text whose plan has the same facts in other words, or runs out early. The control must win."""
+        draw = rng.random()
+        if draw < SIBLING_SHARE:
+            return rng.choice(self._stating[frozenset(text.source.stated.items())])
+        if draw < SIBLING_SHARE + FIRST_SENTENCE_SHARE and self._full_stop in text.ids[:-1]:
+            end = text.ids.index(self._full_stop) + 1
+            return replace(text, ids=text.ids[:end], states=text.states[:end])
+        return None
+
+
+def noised(z0: Tensor, log_snr_range: tuple[float, float], generator: torch.Generator) -> tuple[Tensor, Tensor]:
+    log_snr = torch.empty(len(z0)).uniform_(*log_snr_range, generator=generator).to(z0.device)
+    return add_noise(z0, torch.randn(z0.shape, generator=generator).to(z0.device), log_snr), log_snr
