@@ -14,13 +14,13 @@ MAX_BATCH_SIZE = 1024
 
 
 class Sampling(Frozen):
-    guidance: float = Field(2.0, ge=0, le=20)
-    steps: int = Field(12, ge=1, le=1000)
+    guidance: float = Field(default=2.0, ge=0, le=20)
+    steps: int = Field(default=12, ge=1, le=1000)
     sampler: str = "ddim"
-    noise_scale: float = Field(1.0, ge=0, le=2)
-    plan_log_snr: float = Field(1.0, ge=-5, le=5)
-    temperature: float = Field(0.0, ge=0, le=5)
-    beams: int = Field(1, ge=1, le=16)
+    noise_scale: float = Field(default=1.0, ge=0, le=2)
+    plan_log_snr: float = Field(default=1.0, ge=-5, le=5)
+    temperature: float = Field(default=0.0, ge=0, le=5)
+    beams: int = Field(default=1, ge=1, le=16)
 
     @field_validator("sampler")
     @classmethod

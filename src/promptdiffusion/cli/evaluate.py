@@ -30,7 +30,7 @@ def evaluate(
     beams: options.Beams = None,
     tagger: options.TaggerOption = DEFAULT_TAGGER,
     teacher: Annotated[str, Option(help="The GPT-2 to fine-tune as judge of fluency.")] = "openai-community/gpt2",
-    teacher_steps: Annotated[int, Option(min=1, help="It is fine-tuned once, then cached.")] = 500,
+    teacher_steps: Annotated[int, Option(min=1, help="It is fine-tuned once, then cached.")] = 300,
     device: options.Device = "auto",
     precision: options.Precision = "auto",
     backbone: options.BackboneOption = None,

@@ -17,8 +17,6 @@ from promptdiffusion.runtime import Runtime
 from promptdiffusion.training.batches import BatchOrder, group_by_length
 from promptdiffusion.training.loop import Objective, run_stage
 
-DEFAULT_TEACHER = "openai-community/gpt2"
-DEFAULT_TEACHER_STEPS = 300
 BATCH_TOKENS = 640
 _IGNORED = -100
 
@@ -52,7 +50,8 @@ class Teacher(Objective):
     @torch.no_grad()
     def score(self, texts: Sequence[str]) -> list[float]:
         """Each text's mean negative log-likelihood a token, its end marker included."""
-        ids, scores = self._tokenize(texts), {}
+        ids = self._tokenize(texts)
+        scores: dict[int, float] = {}
         for batch in group_by_length(range(len(ids)), [len(row) for row in ids], BATCH_TOKENS):
             with self._runtime.autocast():
                 scores |= dict(zip(batch, self._losses([ids[index] for index in batch]).tolist(), strict=True))

@@ -15,16 +15,16 @@ class Frozen(BaseModel):
 
 
 class CodecConfig(Frozen):
-    plan_vectors: int = Field(8, ge=1, le=64)
-    latent_width: int = Field(16, ge=2, le=256)
-    width: int = Field(256, ge=HEAD_WIDTH, le=1024, multiple_of=HEAD_WIDTH)
-    lora_rank: int = Field(16, ge=1, le=256)
-    max_tokens: int = Field(64, ge=8, le=256)
+    plan_vectors: int = Field(default=8, ge=1, le=64)
+    latent_width: int = Field(default=16, ge=2, le=256)
+    width: int = Field(default=256, ge=HEAD_WIDTH, le=1024, multiple_of=HEAD_WIDTH)
+    lora_rank: int = Field(default=16, ge=1, le=256)
+    max_tokens: int = Field(default=64, ge=8, le=256)
 
 
 class DenoiserConfig(Frozen):
-    width: int = Field(192, ge=HEAD_WIDTH, le=1024, multiple_of=HEAD_WIDTH)
-    blocks: int = Field(4, ge=1, le=24)
+    width: int = Field(default=192, ge=HEAD_WIDTH, le=1024, multiple_of=HEAD_WIDTH)
+    blocks: int = Field(default=4, ge=1, le=24)
     prediction: Prediction = "v"
     schedule: ScheduleName = "cosine"
     prompt_style: Literal["clauses", "joined"] = "clauses"

@@ -7,7 +7,8 @@ from torch.optim import Optimizer
 
 def muon_and_adam(module: nn.Module, learning_rate: float) -> list[Optimizer]:
     tables = {id(child.weight) for child in module.modules() if isinstance(child, nn.Embedding)}
-    matrices, others = [], []
+    matrices: list[nn.Parameter] = []
+    others: list[nn.Parameter] = []
     for weight in module.parameters():
         (matrices if weight.ndim == 2 and id(weight) not in tables else others).append(weight)
     return [
