@@ -12,7 +12,8 @@ from promptdiffusion.models.config import CodecConfig
 from promptdiffusion.models.layers import mlp, normalise, waves, zeroed
 
 LOOK_AHEAD_WORDS = 8  # the word being written and the next seven
-MAX_OVERRUN = 2
+MAX_OVERRUN = 1  # training shows no more, so a longer overrun reads as this one
+COUNTDOWN_OFFSET = 3  # the row for no words left; row 0 is for a free length
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,7 @@ class LatentReader(nn.Module):
         self.to_memory = nn.Linear(width, bart_width)
         self.read_token = nn.Linear(bart_width, width)
         self.read_skeleton = nn.Linear(LOOK_AHEAD_WORDS * config.latent_width, width, bias=False)
-        self.read_countdown = nn.Embedding(config.max_tokens + MAX_OVERRUN + 2, width)
+        self.read_countdown = nn.Embedding(config.max_tokens + COUNTDOWN_OFFSET + 1, width)
         self.keep_place = nn.LSTM(width, width, batch_first=True)
         self.mix = mlp(2 * width, 2 * width, width)
         self.to_nudges = zeroed(nn.Linear(width, nudged_layers * bart_width, bias=False))
@@ -76,7 +77,7 @@ class LatentReader(nn.Module):
         rows = torch.arange(len(words), device=words.device)[:, None, None]
         window = padded[rows, ahead.clamp(max=padded.shape[1] - 1)].flatten(2)
         words_left = (reading.word_count[:, None] - words).clamp(-MAX_OVERRUN, self._config.max_tokens)
-        countdown = (words_left + MAX_OVERRUN + 1) * (reading.word_count[:, None] > 0)
+        countdown = (words_left + COUNTDOWN_OFFSET) * (reading.word_count[:, None] > 0)
         wanted = reading.summary[:, None] + self.read_skeleton(window) + self.read_countdown(countdown)
         inputs = (wanted + self.read_token(normalise(embedded))).to(reading.said.dtype)
         place, said = self.keep_place(inputs, tuple(reading.said.transpose(0, 1).contiguous().chunk(2)))

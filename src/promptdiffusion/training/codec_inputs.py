@@ -19,14 +19,21 @@ SKELETON_SHARE, LENGTH_SHARE = 0.3, 0.35
 OFF_BY_ONE_SHARE = 0.3
 SIBLING_SHARE, FIRST_SENTENCE_SHARE = 0.3, 0.15
 
+Facts = frozenset[tuple[str, str]]
+
 
 class CodecInputs:
-    def __init__(self, codec: Codec, train: Sequence[EncodedText]) -> None:
+    def __init__(self, codec: Codec, train: Sequence[EncodedText], overfull_share: float = 0.0) -> None:
         self._encoder, self._backbone = codec.encoder, codec.decoder.backbone
         self._full_stop = self._backbone.tokenizer.convert_tokens_to_ids(".")
-        self._stating: dict[frozenset[tuple[str, str]], list[EncodedText]] = defaultdict(list)
+        self._overfull_share = overfull_share
+        self._stating: dict[Facts, list[EncodedText]] = defaultdict(list)
+        self._stating_one_more: dict[Facts, list[EncodedText]] = defaultdict(list)
         for text in train:
-            self._stating[frozenset(text.source.stated.items())].append(text)
+            facts = frozenset(text.source.stated.items())
+            self._stating[facts].append(text)
+            for fact in facts:
+                self._stating_one_more[facts - {fact}].append(text)
 
     def encode(self, texts: Sequence[EncodedText]) -> tuple[Tensor, Tensor, Tensor]:
         """The tokens, the clean plan and the clean skeleton."""
@@ -61,13 +68,17 @@ class CodecInputs:
         return DecoderInput(*noised(plan, PLAN_LOG_SNR, generator), skeleton, torch.tensor(word_counts).to(plan.device))
 
     def _stand_in(self, text: EncodedText, rng: random.Random) -> EncodedText | None:
-        """A text whose plan has the same facts in other words, or runs out early. The control must win."""
-        draw = rng.random()
+        """A text whose plan has the same facts in other words, too few or too many. The control must win."""
+        draw, facts = rng.random(), frozenset(text.source.stated.items())
         if draw < SIBLING_SHARE:
-            return rng.choice(self._stating[frozenset(text.source.stated.items())])
+            return rng.choice(self._stating[facts])
         if draw < SIBLING_SHARE + FIRST_SENTENCE_SHARE and self._full_stop in text.ids[:-1]:
             end = text.ids.index(self._full_stop) + 1
             return replace(text, ids=text.ids[:end], states=text.states[:end])
+        if draw > 1 - self._overfull_share and facts in self._stating_one_more:
+            other = rng.choice(self._stating_one_more[facts])
+            # A shorter text would teach the decoder to drop facts that it has room for.
+            return other if len(other.ids) > len(text.ids) + 2 else None
         return None
 
 

@@ -49,6 +49,8 @@ class ReadOuts(nn.Module):
 
 
 class CodecObjective(Objective):
+    overfull_share = 0.0  # of controlled texts, offered a plan with more facts than they have room for
+
     def __init__(
         self,
         codec: Codec,
@@ -58,7 +60,7 @@ class CodecObjective(Objective):
         seed: int,
     ) -> None:
         super().__init__()
-        self._inputs, self._backbone = CodecInputs(codec, train), codec.decoder.backbone
+        self._inputs, self._backbone = CodecInputs(codec, train, self.overfull_share), codec.decoder.backbone
         self._train, self._validation, self._recipe = train, validation, recipe
         self._seed = derive_seed(seed, self.name)
         self._order = BatchOrder([len(text.ids) for text in train], recipe.batch_tokens, self._seed)
@@ -119,6 +121,7 @@ class LatentObjective(CodecObjective):
 
 class DecoderObjective(CodecObjective):
     name = "decoder"
+    overfull_share = 0.25
 
     def __init__(
         self,
