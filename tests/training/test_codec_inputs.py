@@ -1,0 +1,56 @@
+import pytest
+import torch
+
+from promptdiffusion.data.corpus import LabelledText
+from promptdiffusion.models.codec import Codec
+from promptdiffusion.models.config import CodecConfig
+from promptdiffusion.training import codec_inputs
+from promptdiffusion.training.codec_inputs import CodecInputs
+from promptdiffusion.training.encoded_corpus import EncodedText
+
+ROWS = 200
+
+
+@pytest.fixture
+def codec(backbone):
+    torch.manual_seed(0)
+    return Codec(CodecConfig(plan_vectors=2, latent_width=8, width=32), backbone)
+
+
+@pytest.fixture
+def encoded(backbone):
+    def encode(text, **stated):
+        (ids,) = backbone.tokenize([text])
+        words = int(backbone.words_so_far(backbone.pad([ids]))[0, -1])
+        return EncodedText(LabelledText(text, stated, stated), ids, backbone.encode([ids])[0].numpy(), [0] * words)
+
+    return encode
+
+
+def blurred(inputs, text):
+    _, plan, skeleton = inputs.encode([text] * ROWS)
+    return inputs.blur([text] * ROWS, plan, skeleton, torch.Generator().manual_seed(0))
+
+
+def test_a_skeleton_comes_with_its_exact_count_and_a_length_is_off_by_one_at_most(codec, encoded):
+    text = encoded("Marlow serves Thai food.", food="Thai")
+    given = blurred(CodecInputs(codec, [text]), text)
+    has_skeleton = given.skeleton.flatten(1).any(1)
+    assert set(given.word_count[has_skeleton].tolist()) == {5}
+    assert set(given.word_count[~has_skeleton].tolist()) == {0, 4, 5, 6}
+    assert not given.skeleton.requires_grad
+
+
+def test_only_a_controlled_text_gets_another_plan_and_that_plan_keeps_its_facts(codec, encoded, monkeypatch):
+    monkeypatch.setattr(codec_inputs, "PLAN_LOG_SNR", (40.0, 40.0))
+    own, sibling, fuller, stranger = texts = [
+        encoded("Marlow serves Thai food.", food="Thai"),
+        encoded("By the pub, Thai food.", food="Thai"),
+        encoded("Marlow is a pub with Thai food by the park.", food="Thai", area="park"),
+        encoded("Quince is a pub with Greek food by the park.", food="Greek", area="park"),
+    ]
+    inputs = CodecInputs(codec, texts, overfull_share=0.3)
+    given, plans = blurred(inputs, own), inputs.encode([own, sibling, fuller, stranger])[1]
+    source = torch.cdist(given.plan.flatten(1), plans.flatten(1)).argmin(1)
+    assert set(source[given.word_count == 0].tolist()) == {0}
+    assert set(source[given.word_count > 0].tolist()) == {0, 1, 2}
