@@ -32,7 +32,7 @@ The backbone has its own licence.
 
 A plan of {codec.plan_vectors} x {codec.latent_width} numbers and rank-{codec.lora_rank} adapters on the decoder.
 A denoiser of {denoiser.blocks} blocks of width {denoiser.width}, with {denoiser.prediction} prediction and the
-{denoiser.schedule} schedule. Seed {made["seed"]}. Trained on: {made["hardware"]}.
+{denoiser.schedule} schedule. Seed {made["seed"]}. Hardware: {made["hardware"]}.
 
 | Stage | Steps | Batch (tokens or vectors) | Learning rate | Minutes |
 |---|---|---|---|---|

@@ -107,7 +107,7 @@ def train(
             "variant_share": chosen.variants,
             "seed": seed,
             "tagger": labeller.name,
-            "hardware": f"{runtime.device.type}, {torch.get_num_threads()} threads, {runtime.precision}",
+            "hardware": f"{runtime.device.type}, {runtime.precision}, threads: {torch.get_num_threads()}",
             "stages": stages,
         }
         model = trainee.model
