@@ -63,13 +63,11 @@ class Settings:
         self._over(Sampling())
         if not 1 <= self.batch_size <= MAX_BATCH_SIZE:
             raise PromptDiffusionError(f"batch_size is {self.batch_size}; use 1 to {MAX_BATCH_SIZE}.")
-        if self.temperature and (self.beams or 1) > 1:
-            raise PromptDiffusionError("Beam search does not sample; use temperature 0 or one beam.")
 
     def _over(self, defaults: Sampling) -> Sampling:
         changes = {name: getattr(self, name, None) for name in Sampling.model_fields}
-        if self.temperature:
-            changes["beams"] = 1
+        if self.temperature and self.beams is None and not defaults.temperature:
+            changes["beams"] = 1  # or a default of pure beam search would leave the temperature unused
         changes = {name: value for name, value in changes.items() if value is not None and not callable(value)}
         try:
             return Sampling.model_validate(defaults.model_dump() | changes)

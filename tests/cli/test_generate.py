@@ -91,7 +91,7 @@ def test_every_line_is_checked_before_anything_is_written(generate, tmp_path, li
         (["-n", "99999999999"], "at most"),
         (["--guidance", "nan"], "guidance"),
         (["--sampler", "dim"], "'ddim'"),
-        (["--beams", "2", "--temperature", "1"], "does not sample"),
+        (["--beams", "99"], "beams"),
         (["--batch-size", "0"], "1 to 1024"),
         (["--device", "tpu"], "cpu"),
         (["--format", "xml"], "text or jsonl"),

@@ -80,7 +80,7 @@ def test_every_input_reaches_the_output(decoder, given, tokens, part):
     assert not torch.allclose(decoder.token_losses(tokens, given), decoder.token_losses(tokens, without))
 
 
-@pytest.mark.parametrize("options", [{}, {"beams": 3}, {"temperature": 1.0}])
+@pytest.mark.parametrize("options", [{}, {"beams": 3}, {"temperature": 1.0}, {"beams": 3, "temperature": 1.0}])
 def test_a_text_does_not_depend_on_its_batch(decoder, backbone, given, options):
     decoder.seen_tokens.fill_(False)[[*backbone.tokenize(TEXTS)[1], backbone.end_id]] = True
     alone = [search.decode(decoder, row_of(given, row), [seed], **options)[0] for row, seed in enumerate([5, 6])]
@@ -97,6 +97,18 @@ def test_a_wide_beam_finds_the_likeliest_text(decoder, backbone, given, monkeypa
     one = row_of(given, 0)
     best = min(candidates, key=lambda ids: decoder.token_losses(backbone.pad([ids]), one).sum().item())
     assert search.decode(decoder, one, [0], beams=16) == [backbone.detokenize(best)]
+
+
+def test_beams_with_a_temperature_sample_the_start_and_search_the_end(decoder, given, monkeypatch):
+    monkeypatch.setattr(search, "SEARCHED_WORDS", 4)
+    monkeypatch.setattr(decoder.backbone, "detokenize", lambda ids: ids[2:])
+    one = row_of(given, 0)
+    sampled, mixed, searched = (
+        search.decode(decoder, one, [3], beams=beams, temperature=temperature)[0]
+        for beams, temperature in [(1, 1.0), (4, 1.0), (4, 0.0)]
+    )
+    assert mixed[:4] == sampled[:4] != searched[:4]
+    assert mixed != sampled
 
 
 def test_special_tokens_are_never_chosen(decoder, backbone, given, monkeypatch):

@@ -92,19 +92,22 @@ class Decoder(nn.Module):
         scores = linear(hidden, self.backbone.bart.shared.weight).float()
         return scores.sub_(UNSEEN_TOKEN_PENALTY * ~self.seen_tokens)
 
-    def token_losses(self, tokens: Tensor, given: DecoderInput, *, seen_only: bool = False) -> Tensor:
-        """The negative log-likelihood `[B, T + 1]` of each token and of the end marker; zero on padding.
+    def forced_logits(self, tokens: Tensor, given: DecoderInput, *, seen_only: bool) -> tuple[Tensor, Tensor, Tensor]:
+        """Logits `[B, T + 1, V]` for each token and the end marker, those targets, and which are not padding.
 
         `seen_only` cuts the output layer to the corpus's tokens, which is much faster.
         """
         inputs, words, targets = self.backbone.teacher_forced(tokens)
         hidden = self(inputs, words, self.start(given))[:, 1:].contiguous()
         is_real = targets != self.backbone.pad_id
-        if seen_only:
-            logits = linear(hidden, self.backbone.bart.shared.weight[self.seen_tokens]).float()
-            targets = self.seen_positions()[targets]
-        else:
-            logits = self.logits(hidden)
+        if not seen_only:
+            return self.logits(hidden), targets, is_real
+        logits = linear(hidden, self.backbone.bart.shared.weight[self.seen_tokens]).float()
+        return logits, self.seen_positions()[targets], is_real
+
+    def token_losses(self, tokens: Tensor, given: DecoderInput, *, seen_only: bool = False) -> Tensor:
+        """The negative log-likelihood `[B, T + 1]` of each token and of the end marker; zero on padding."""
+        logits, targets, is_real = self.forced_logits(tokens, given, seen_only=seen_only)
         return cross_entropy(logits.flatten(0, 1), targets.flatten(), reduction="none").view_as(targets) * is_real
 
     def seen_positions(self) -> Tensor:

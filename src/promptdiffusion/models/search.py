@@ -11,6 +11,7 @@ from promptdiffusion.seeds import seeded_generator
 
 TOP_K = 32
 MIN_P = 0.05  # a sampled token is at least this likely, relative to the likeliest
+SEARCHED_WORDS = 10  # enough for a last clause
 SPARE_TOKENS = 16  # past the longest training text; only a decoder stuck in a loop gets this far
 
 
@@ -18,40 +19,43 @@ SPARE_TOKENS = 16  # past the longest training text; only a decoder stuck in a l
 def decode(
     decoder: Decoder, given: DecoderInput, seeds: Sequence[int], *, beams: int = 1, temperature: float = 0.0
 ) -> list[str]:
-    """Finished texts leave the batch. With more than one beam, the temperature is not used."""
+    """With beams and a temperature, a text of a set length is sampled up to its last words, and only those searched.
+
+    A row is one beam of one text. Finished texts leave the batch.
+    """
     backbone, device = decoder.backbone, given.plan.device
     limit = decoder.max_tokens + SPARE_TOKENS
     banned = [token for token in backbone.special_ids if token != backbone.end_id]
-    draws = torch.stack([torch.rand(limit, generator=seeded_generator(seed, "tokens")) for seed in seeds])
-    draws = draws.to(device)
+    draws = torch.stack([torch.rand(limit, generator=seeded_generator(seed, "tokens")) for seed in seeds]).to(device)
+    search_from = (given.word_count - SEARCHED_WORDS) * (temperature > 0)
 
-    # Rows are grouped by text, best beam first. A text has one row until the first token is chosen.
-    active = torch.arange(len(seeds), device=device)
-    tokens = backbone.with_prefix(active.new_zeros(len(seeds), 0))
-    words, scores = torch.zeros_like(active), torch.zeros(len(seeds), device=device)
+    slots = torch.arange(len(seeds), device=device) * beams  # a text's index times `beams`, plus the beam's rank
+    tokens = backbone.with_prefix(slots.new_zeros(len(seeds), 0))
+    words, scores = torch.zeros_like(slots), torch.zeros(len(seeds), device=device)
     state, texts = decoder.start(given), {}
     for step in range(limit):
         fresh = tokens[:, -1:] if step else tokens
         logits = decoder.logits(decoder(fresh, words[:, None].expand_as(fresh), state)[:, -1])
         logits[:, banned if step else backbone.special_ids] = -torch.inf
+        owners = slots // beams
+        chosen, rows = _sample(logits, temperature, draws[owners, step]), torch.arange(len(slots), device=device)
         if beams > 1:
             ended = tokens[:, -1] == backbone.end_id
-            rows, chosen, scores = _extend_beams(logits, scores, ended, len(active), beams, backbone.end_id)
-        else:
-            rows = torch.arange(len(active), device=device)
-            chosen = _sample(logits, temperature, draws[active, step])
+            searched = (words >= search_from[owners]) & ~ended
+            gains, candidates = _continuations(logits, searched, chosen.masked_fill(ended, backbone.end_id), beams)
+            slots, rows, chosen, scores = _best_beams(scores[:, None] + gains, candidates, slots, len(seeds))
         words = words[rows] + backbone.starts_word(tokens[rows, -1], chosen)
         tokens = torch.cat([tokens[rows], chosen[:, None]], 1)
 
         # Scores only fall, so once the best beam has ended no other can overtake it.
-        done = (chosen[::beams] == backbone.end_id) | (step + 1 == limit)
-        for index, row in zip(active[done].tolist(), tokens[::beams][done].tolist(), strict=True):
-            texts[index] = backbone.detokenize(row)
-        if done.all():
+        winners = (slots % beams == 0) & ((chosen == backbone.end_id) | (step + 1 == limit))
+        finished = slots[winners] // beams
+        texts |= dict(zip(finished.tolist(), map(backbone.detokenize, tokens[winners].tolist()), strict=True))
+        if len(texts) == len(seeds):
             break
-        if beams > 1 or done.any():
-            kept = (~done).repeat_interleave(beams)
-            active, tokens, words, scores = active[~done], tokens[kept], words[kept], scores[kept]
+        if beams > 1 or len(finished):
+            kept = ~torch.isin(slots // beams, finished)
+            slots, tokens, words, scores = slots[kept], tokens[kept], words[kept], scores[kept]
             state = state.select(rows[kept])
     return [texts[index] for index in range(len(seeds))]
 
@@ -66,18 +70,19 @@ def _sample(logits: Tensor, temperature: float, draws: Tensor) -> Tensor:
     return candidates.gather(1, choice)[:, 0]
 
 
-def _extend_beams(
-    logits: Tensor, scores: Tensor, ended: Tensor, texts: int, beams: int, end_id: int
-) -> tuple[Tensor, Tensor, Tensor]:
-    """The parent row, the new token and the log-likelihood of each text's best continuations."""
-    gains, candidates = logits.log_softmax(-1).topk(beams)
-    # An ended beam has one continuation, which costs nothing.
-    gains[ended], candidates[ended] = -torch.inf, end_id
-    gains[ended, 0] = 0.0
-    best, places = (scores[:, None] + gains).view(texts, -1).topk(beams)
-    first_rows = torch.arange(texts, device=logits.device)[:, None] * (len(logits) // texts)
-    return (
-        (first_rows + places // beams).flatten(),
-        candidates.view(texts, -1).gather(1, places).flatten(),
-        best.flatten(),
-    )
+def _continuations(logits: Tensor, searched: Tensor, settled: Tensor, beams: int) -> tuple[Tensor, Tensor]:
+    """Log-likelihoods and tokens `[rows, beams]`. A row that is not searched has its settled token alone, for free."""
+    gains, candidates = logits.new_full((len(logits), beams), -torch.inf), settled[:, None].repeat(1, beams)
+    gains[:, 0] = 0.0
+    gains[searched], candidates[searched] = logits[searched].log_softmax(-1).topk(beams)
+    return gains, candidates
+
+
+def _best_beams(totals: Tensor, candidates: Tensor, slots: Tensor, texts: int) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """The slot, the parent row, the new token and the score of each text's best continuations."""
+    beams = totals.shape[1]
+    table = totals.new_full((texts * beams, beams), -torch.inf).index_copy(0, slots, totals)
+    best, places = (part.flatten() for part in table.view(texts, -1).topk(beams))
+    filled = best.isfinite().nonzero()[:, 0]
+    rows = torch.searchsorted(slots, filled - filled % beams + places[filled] // beams)
+    return filled, rows, candidates[rows, places[filled] % beams], best[filled]

@@ -17,10 +17,12 @@ from promptdiffusion.training.codec_inputs import PLAN_LOG_SNR, CodecInputs, noi
 from promptdiffusion.training.encoded_corpus import EncodedText, padded_tags
 from promptdiffusion.training.loop import Objective
 from promptdiffusion.training.optimizers import muon_and_adam
+from promptdiffusion.training.overruns import losses_with_overruns
 from promptdiffusion.training.recipes import StageRecipe
 
 TAGGING_LOG_SNR = (-1.0, 1.0)  # noisier than the decoder's, to push the tags well apart
 ATTRIBUTE_WEIGHT = 0.2
+FIRST_OVERRUN_STEP = 1000  # until then, every text goes to teaching the decoder to write
 
 
 class ReadOuts(nn.Module):
@@ -139,7 +141,9 @@ class DecoderObjective(CodecObjective):
         with torch.no_grad():
             tokens, plan, skeleton = self._inputs.encode(texts)
         given = self._inputs.blur(texts, plan, skeleton, generator)
-        return self._a_token(self.decoder.token_losses(tokens, given, seen_only=True), tokens)
+        if step < FIRST_OVERRUN_STEP:
+            return self._a_token(self.decoder.token_losses(tokens, given, seen_only=True), tokens)
+        return self._a_token(losses_with_overruns(self.decoder, tokens, given, generator), tokens)
 
     def review(self) -> str:
         tokens, given = self._validation_batch()
