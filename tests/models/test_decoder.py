@@ -47,6 +47,7 @@ def test_a_fresh_decoder_is_barts_own(backbone, given, tokens, training):
     torch.testing.assert_close(hidden, expected.last_hidden_state)
 
 
+@torch.no_grad()
 def test_merging_changes_no_output_and_leaves_bart_alone(decoder, backbone, given, tokens):
     before, bart = decoder.token_losses(tokens, given), [weight.clone() for weight in backbone.bart.parameters()]
     decoder.merge_adapters()

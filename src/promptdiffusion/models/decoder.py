@@ -3,7 +3,9 @@
 The layers are run here, not by `transformers`, because every one of them takes a nudge from the latent.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import torch
@@ -15,6 +17,7 @@ from promptdiffusion.models.config import CodecConfig
 from promptdiffusion.models.latent_reader import DecoderInput, LatentReader, Reading
 from promptdiffusion.models.layers import attend
 from promptdiffusion.models.lora import AdaptedLinear
+from promptdiffusion.models.packed import packed_linear
 
 # Training scores only the tokens that the corpus uses, so nothing else teaches the rest to stay rare.
 UNSEEN_TOKEN_PENALTY = 10.0
@@ -68,6 +71,7 @@ class Decoder(nn.Module):
         self.reader = LatentReader(config, backbone.width, len(frozen_layers) + 1)
         self.layers = nn.ModuleList(AdaptedLayer(config.lora_rank, layer) for layer in frozen_layers)
         self.register_buffer("seen_tokens", torch.ones(backbone.vocabulary_size, dtype=torch.bool))
+        self._output_layer: Callable[[Tensor], Tensor] = partial(linear, weight=backbone.bart.shared.weight)
 
     def start(self, given: DecoderInput) -> DecoderState:
         reading = self.reader.start(given)
@@ -89,7 +93,7 @@ class Decoder(nn.Module):
 
     def logits(self, hidden: Tensor) -> Tensor:
         """Scores over BART's whole vocabulary."""
-        scores = linear(hidden, self.backbone.bart.shared.weight).float()
+        scores = self._output_layer(hidden).float()
         return scores.sub_(UNSEEN_TOKEN_PENALTY * ~self.seen_tokens)
 
     def forced_logits(self, tokens: Tensor, given: DecoderInput, *, seen_only: bool) -> tuple[Tensor, Tensor, Tensor]:
@@ -115,6 +119,8 @@ class Decoder(nn.Module):
         return (self.seen_tokens.cumsum(0) - 1).clamp(min=0)
 
     def merge_adapters(self) -> None:
+        """Make ready for generation. The decoder no longer trains afterwards."""
+        self._output_layer = packed_linear(self.backbone.bart.shared.weight.data)
         for module in self.modules():
             if isinstance(module, AdaptedLinear):
                 module.merge()

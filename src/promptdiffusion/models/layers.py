@@ -36,8 +36,8 @@ def attend(
         part.unflatten(-1, (heads, -1)).transpose(1, 2) for part in (queries, *keys_values.chunk(2, -1))
     )
     mask = None if mask is None else mask[:, None, None]
-    if queries.requires_grad and queries.device.type == "cpu":
-        # For texts this short, the fused kernel's backward pass is several times slower on a CPU.
+    if queries.device.type == "cpu" and (queries.requires_grad or queries.dtype != torch.float32):
+        # For texts this short, a CPU's fused kernel is several times slower in bf16 and in the backward pass.
         scores = asked @ keys.mT * asked.shape[-1] ** -0.5
         if causal:
             mask = torch.ones(scores.shape[-2:], dtype=torch.bool).tril()
