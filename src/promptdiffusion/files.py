@@ -40,7 +40,7 @@ def write_text(path: Path, text: str) -> None:
 @contextmanager
 def sole_writer(destination: Path) -> Iterator[None]:
     """Refuse a second process that writes to the same destination."""
-    lock_path = destination.with_name(destination.name + ".lock")
+    lock_path = destination.with_name(f".{destination.name}.promptdiffusion-lock")
     lock = FileLock(lock_path, blocking=False)
     try:
         lock.acquire()

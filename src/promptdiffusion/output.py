@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import zlib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
@@ -37,6 +38,7 @@ class Position(BaseModel):
     seed: int
     next_index: int = 0
     size: int = 0
+    checksum: int = 0  # CRC-32 of the first `size` bytes
 
 
 class OutputFile:
@@ -68,7 +70,7 @@ class OutputFile:
 
     def texts(self) -> set[str]:
         """The texts that an earlier attempt wrote."""
-        lines = self._path.read_bytes()[: self._position.size].splitlines() if self._position.size else []
+        lines = self._written(self._position).splitlines()
         return {line.decode() if self._format == "text" else json.loads(line)["text"] for line in lines}
 
     def write(self, batches: Iterable[tuple[int, list[Result]]]) -> None:
@@ -78,12 +80,16 @@ class OutputFile:
             with self._path.open("ab") as file:
                 file.truncate(position.size)
                 for next_index, results in batches:
-                    position.size += file.write(format_lines(results, self._format))
-                    position.next_index = next_index
+                    lines = format_lines(results, self._format)
+                    position.size += file.write(lines)
+                    position.next_index, position.checksum = next_index, zlib.crc32(lines, position.checksum)
                     file.flush()
                     os.fsync(file.fileno())
                     write_text(self._position_path, position.model_dump_json())
             self._position_path.unlink()
+
+    def _written(self, position: Position) -> bytes:
+        return self._path.read_bytes()[: position.size] if position.size and self._path.exists() else b""
 
     def _saved_position(self, digests: dict[str, str], seed: int | None) -> Position:
         if not self._position_path.exists():
@@ -101,6 +107,6 @@ class OutputFile:
                 f"Cannot resume {self._path}: the {' and '.join(changed)} changed; repeat the first command, "
                 f"or {restart}."
             )
-        if (self._path.stat().st_size if self._path.exists() else 0) < position.size:
-            raise PromptDiffusionError(f"{self._path} has lost lines since the run stopped; {restart}.")
+        if zlib.crc32(self._written(position)) != position.checksum:
+            raise PromptDiffusionError(f"{self._path} was edited or has lost lines since the run stopped; {restart}.")
         return position

@@ -61,12 +61,21 @@ def test_a_file_is_not_lost_to_another_command(generate, interrupt, tmp_path):
     before = out.read_bytes()
     assert "--resume" in generate("--out", out, *flags)[2]
     assert "requests changed" in generate("--out", out, *flags, "--resume", "--length", 7)[2]
-    assert "settings changed" in generate("--out", out, *flags, "--resume", "--guidance", 3)[2]
+    assert "guidance changed" in generate("--out", out, *flags, "--resume", "--guidance", 3)[2]
     with sole_writer(out):
         assert "Another run" in generate("--out", out, *flags, "--resume")[2]
     assert out.read_bytes() == before
     assert generate("--out", out, "--force")[0] == 0
     assert len(out.read_bytes().splitlines()) == 1
+
+
+def test_an_edited_file_is_not_resumed(generate, interrupt, tmp_path):
+    out, flags = tmp_path / "texts.txt", ["-n", 9, "--batch-size", 2]
+    interrupt(out, *flags)
+    edited = out.read_bytes().replace(b"\n", b"\r\n")
+    out.write_bytes(edited)
+    assert "was edited" in generate("--out", out, *flags, "--resume")[2]
+    assert out.read_bytes() == edited
 
 
 @pytest.mark.parametrize("line", ['{"length": 7', '{"length": 700}', "[1]"])

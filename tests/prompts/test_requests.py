@@ -22,6 +22,11 @@ def test_tags_come_as_a_list_or_a_string():
     assert resolve({"pos": "det, noun punct"}) == resolve({"pos": ["DET", "NOUN", "PUNCT"], "length": None})
 
 
+def test_the_constructor_raises_our_own_one_line_error():
+    with pytest.raises(PromptDiffusionError, match=r"^pos: 'NOUNS' is not a POS tag; did you mean 'NOUN'\?$"):
+        Request(pos=["NOUNS"])
+
+
 def test_an_unknown_value_runs_only_when_allowed():
     assert resolve({"attributes": {"eattype": "bar"}}, allow_unknown=True).attributes == {"eatType": "bar"}
 

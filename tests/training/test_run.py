@@ -95,6 +95,22 @@ def test_a_loss_that_is_not_finite_keeps_the_last_good_checkpoint(tmp_path, trai
     assert all(tensor.isfinite().all() for tensor in kept.values())
 
 
+def test_a_last_update_that_is_not_finite_saves_no_model(tmp_path, training_options, monkeypatch):
+    factor = loop.rate_factor
+    monkeypatch.setattr(loop, "rate_factor", lambda step, steps: torch.inf if step == 5 else factor(step, steps))
+    with pytest.raises(PromptDiffusionError, match="latent loss is not finite at step 6"):
+        train(out=tmp_path / "model", **training_options)
+    assert not list(tmp_path.glob("*/*.safetensors"))
+
+
+def test_a_backbone_given_by_a_relative_path_is_found_from_elsewhere(tmp_path, training_options, monkeypatch):
+    shutil.copytree(training_options["backbone"], tmp_path / "bart")
+    monkeypatch.chdir(tmp_path)
+    out = train(out="model", steps=3, **training_options | {"backbone": "bart"})
+    monkeypatch.chdir(out)
+    assert PromptDiffusion.from_pretrained(".").generate({}, seed=0)[0].text
+
+
 def test_replacing_a_model_takes_force(tmp_path, training_options, model_folder):
     out = shutil.copytree(model_folder, tmp_path / "model")
     (out / "notes.txt").write_text("mine")

@@ -93,7 +93,7 @@ def generate(
 
     run = {
         "requests": (checked, n),
-        "settings": settings,
+        **{name.replace("_", " "): value for name, value in vars(settings).items()},
         "model": (folder.weights_sha256, folder.config.defaults),
         "format": format_,
     }

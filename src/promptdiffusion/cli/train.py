@@ -26,7 +26,6 @@ def train(
     precision: Precision = "auto",
 ) -> None:
     """Train a model on the E2E corpus."""
-    from promptdiffusion.models.backbone import DEFAULT_BACKBONE
     from promptdiffusion.training import run
 
     run.train(
@@ -39,7 +38,7 @@ def train(
         resume=resume,
         force=force,
         codec=codec,
-        backbone=backbone or DEFAULT_BACKBONE,
+        backbone=backbone,
         tagger=tagger,
         device=device,
         precision=precision,

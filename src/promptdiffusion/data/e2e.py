@@ -149,6 +149,8 @@ class E2E:
                 raise PromptDiffusionError(
                     f"{path} line {number} is not a control target; use the published file."
                 ) from None
+        if not parsed:
+            raise PromptDiffusionError(f"{path} holds no control targets; use the published file.")
         return parsed
 
 

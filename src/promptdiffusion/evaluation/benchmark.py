@@ -54,6 +54,8 @@ def run_benchmark(
     tasks: dict[str, Task] = {
         name: getattr(source, name.replace("-", "_"))() for name in benchmark.tasks if name != "bound"
     }
+    if tasks:
+        judges.prepare()
     runtime = model.backbone.runtime
     report = Report(
         split=benchmark.split,

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -78,15 +79,19 @@ def name_is_right(output: Output, names: Iterable[str]) -> bool:
     return states_value(output.text, record["name"]) and not any(states_value(output.text, s) for s in strangers)
 
 
-def bleu(texts: Sequence[str], references: Sequence[Sequence[str]]) -> Score:
-    """Lower-cased corpus sacreBLEU with all of a record's references, as in the E2E challenge."""
+def bleu_metric() -> Any:
     try:
         from sacrebleu.metrics import BLEU
     except ImportError:
         raise PromptDiffusionError(
             'sacrebleu is not installed; run pip install ".[evaluate]" in the checkout.'
         ) from None
-    metric, rows = BLEU(lowercase=True), []
+    return BLEU(lowercase=True)
+
+
+def bleu(texts: Sequence[str], references: Sequence[Sequence[str]]) -> Score:
+    """Lower-cased corpus sacreBLEU with all of a record's references, as in the E2E challenge."""
+    metric, rows = bleu_metric(), []
     for text, own in zip(texts, references, strict=True):
         if own:
             score = metric.corpus_score([text], [[reference] for reference in own])
@@ -94,6 +99,6 @@ def bleu(texts: Sequence[str], references: Sequence[Sequence[str]]) -> Score:
 
     def of_corpus(table: np.ndarray) -> float:
         sums = table.sum(0).tolist()
-        return BLEU.compute_bleu(sums[:4], sums[4:8], sums[8], sums[9], smooth_method="exp").score
+        return metric.compute_bleu(sums[:4], sums[4:8], sums[8], sums[9], smooth_method="exp").score
 
     return bootstrap(rows or [[0] * 10], of_corpus)

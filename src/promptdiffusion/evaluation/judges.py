@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from functools import cached_property
 
 from promptdiffusion.data.e2e import E2E, squeeze
 from promptdiffusion.data.e2e_variants import with_variants
@@ -29,22 +28,16 @@ class Judges:
     ) -> None:
         self.tagger = tagger
         self.description = f"spaCy {tagger.name}; {teacher} fine-tuned for {teacher_steps} steps"
-        self._corpus, self._teacher_name, self._teacher_steps, self._runtime = (
-            corpus,
-            teacher,
-            teacher_steps,
-            runtime,
-        )
+        self._teacher_steps = teacher_steps
+        train, validation = ([row.text for row in rows] for rows in (corpus.train, spread(corpus.dev, 50)))
+        self._teacher = Teacher(teacher, train, validation, runtime)
         # Reciting a rule-made variant is copying too.
         trained_on = with_variants(corpus.train, model.training.get("variant_share", 0), model.training.get("seed", 0))
         self._training_texts = {squeeze(row.text) for row in trained_on}
 
-    @cached_property
-    def _teacher(self) -> Teacher:
-        train, validation = ([row.text for row in rows] for rows in (self._corpus.train, spread(self._corpus.dev, 50)))
-        teacher = Teacher(self._teacher_name, train, validation, self._runtime)
-        teacher.fit(self._teacher_steps)
-        return teacher
+    def prepare(self) -> None:
+        """Call it before `quality`. It takes minutes the first time, so check everything else first."""
+        self._teacher.fit(self._teacher_steps)
 
     def quality(self, outputs: Sequence[Output]) -> dict[str, Score]:
         texts = [output.text for output in outputs]

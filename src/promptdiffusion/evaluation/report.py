@@ -19,6 +19,12 @@ TITLES = {
     "round-trip": "Round trip through the plan",
     "bound": "Variational bound, in nats a text",
 }
+NOTES = (
+    "- `human` rows are held-out texts, there for fluency and variety. Nobody wrote them to meet these requests, so "
+    "their control scores are no measure of people. A missing full stop is added to them, and the split keeps copies "
+    "of training text out of the control tasks. Their BLEU is against a record's other references, where it has any.",
+    "- `prompt-withheld` rows hide the prompt from the denoiser. The decoder still gets the word count.",
+)
 _DECIMALS = {"Perplexity": 2, "BLEU": 2, "Distinct trigrams": 0, "L_T": 3}
 
 
@@ -44,6 +50,7 @@ def write_report(report: Report, out: Path) -> str:
         "# E2E benchmark\n",
         f"Split: {report.split}. Seed: {report.seed}. Device: {report.device}. Judges: {report.judges}.",
         "Brackets hold 95 % intervals.\n",
+        *NOTES,
         *(f"- Settings for `{kind}` requests: `{sampling}`" for kind, sampling in report.settings.items()),
     ]
     for task, rows in report.scores.items():
@@ -55,6 +62,9 @@ def write_report(report: Report, out: Path) -> str:
             *(_row([system, *(_cell(name, row[name]) for name in measures)]) for system, row in rows.items()),
         ]
     tables = "\n".join(lines) + "\n"
+    for task in TITLES.keys() - report.scores.keys():  # a replaced report's samples would pass for this one's
+        for stale in out.glob(f"samples/*/{task}.jsonl"):
+            stale.unlink()
     write_text(out / SCORES, report.model_dump_json(indent=1) + "\n")
     write_text(out / TABLES, tables)
     return tables

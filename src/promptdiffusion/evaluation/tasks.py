@@ -64,6 +64,7 @@ class Tasks:
         return Task(requests, self._human(requests), lambda _, outputs: control.semantic_and_length(outputs))
 
     def records(self) -> Task:
+        control.bleu_metric()  # a missing sacrebleu is reported before anything is generated
         by_record: dict[frozenset[tuple[str, str]], list[LabelledText]] = defaultdict(list)
         for row in self.unseen:
             by_record[frozenset(row.record.items())].append(row)

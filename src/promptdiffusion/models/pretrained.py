@@ -28,7 +28,7 @@ def load_pretrained(name_or_folder: str, model_class: Any, dtype: torch.dtype) -
     except Exception as error:  # a damaged file surfaces as any of several libraries' errors
         raise PromptDiffusionError(
             f"Cannot load a pretrained model from {folder} ({first_line(error)}); "
-            "check the folder, or delete it and download it again."
+            "check that it is the right kind of model, or delete it and download it again."
         ) from error
     return model.eval(), tokenizer
 
@@ -36,6 +36,10 @@ def load_pretrained(name_or_folder: str, model_class: Any, dtype: torch.dtype) -
 def _locate(name_or_folder: str) -> str:
     if Path(name_or_folder).is_dir():
         return name_or_folder
+    if Path(name_or_folder).is_absolute() or name_or_folder.startswith((".", "~")):
+        raise PromptDiffusionError(
+            f"There is no folder {name_or_folder}; give one that holds the pretrained model (--backbone for BART)."
+        )
     try:
         cached = [try_to_load_from_cache(name_or_folder, file) for file in _FILES]
         if all(isinstance(path, str) for path in cached):

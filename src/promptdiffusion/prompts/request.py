@@ -29,6 +29,12 @@ class Request(BaseModel):
     length: int | None = None  # in words; punctuation marks count
     pos: tuple[str, ...] | None = None
 
+    def __init__(self, /, **controls: Any) -> None:
+        try:
+            super().__init__(**controls)
+        except ValidationError as error:
+            raise PromptDiffusionError(first_line(error)) from None
+
     @classmethod
     def parse(cls, request: "Request | Mapping[str, Any]") -> "Request":
         """Build a request from a mapping, with a one-line error if it is wrong."""
@@ -36,10 +42,7 @@ class Request(BaseModel):
             return request
         if not isinstance(request, Mapping):
             raise PromptDiffusionError('A request must be an object such as {"attributes": {"food": "Italian"}}.')
-        try:
-            return cls.model_validate(dict(request))
-        except ValidationError as error:
-            raise PromptDiffusionError(first_line(error)) from None
+        return cls(**{str(key): value for key, value in request.items()})
 
     @property
     def word_count(self) -> int | None:
@@ -52,7 +55,10 @@ class Request(BaseModel):
         if len(lowered) < len(given):
             raise ValueError("A request key is given twice; keep one.")
         for key in lowered.keys() - cls.model_fields.keys():
-            raise ValueError(f"Unknown request key {key!r}; did you mean {closest(key, cls.model_fields, 1)}?")
+            raise ValueError(
+                f"Unknown request key {key[:50]!r}; did you mean {closest(key, cls.model_fields, 1)}? "
+                'A field goes inside attributes, as in {"attributes": {"food": "Italian"}}.'
+            )
         return {key: value for key, value in lowered.items() if value is not None}
 
     @field_validator("attributes", mode="before")
@@ -69,6 +75,11 @@ class Request(BaseModel):
             if not 0 < len(value) <= MAX_VALUE_CHARACTERS:
                 raise ValueError(f"give {field[:50]!r} a value of 1 to {MAX_VALUE_CHARACTERS} characters.")
         return attributes
+
+    @field_validator("examples", mode="before")
+    @classmethod
+    def _one_example(cls, given: Any) -> Any:
+        return [given] if isinstance(given, str) else given
 
     @field_validator("examples")
     @classmethod

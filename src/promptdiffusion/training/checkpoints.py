@@ -39,7 +39,7 @@ def load_checkpoint(path: Path, module: nn.Module, optimizers: Sequence[Optimize
         return int(tensors["step"]), float(tensors["seconds"])
     except (SafetensorError, KeyError, RuntimeError) as error:
         raise PromptDiffusionError(
-            f"The checkpoint {path} is damaged ({first_line(error)}); start again with --force."
+            f"The checkpoint {path} is damaged ({first_line(error)}); delete it and resume, to redo that stage."
         ) from None
 
 

@@ -22,7 +22,6 @@ from promptdiffusion.training.recipes import StageRecipe
 
 TAGGING_LOG_SNR = (-1.0, 1.0)  # noisier than the decoder's, to push the tags well apart
 ATTRIBUTE_WEIGHT = 0.2
-FIRST_OVERRUN_STEP = 1000  # until then, every text goes to teaching the decoder to write
 
 
 class ReadOuts(nn.Module):
@@ -141,7 +140,7 @@ class DecoderObjective(CodecObjective):
         with torch.no_grad():
             tokens, plan, skeleton = self._inputs.encode(texts)
         given = self._inputs.blur(texts, plan, skeleton, generator)
-        if step < FIRST_OVERRUN_STEP:
+        if 3 * step < 2 * self._recipe.steps:  # until the last third, every text goes to teaching it to write
             return self._a_token(self.decoder.token_losses(tokens, given, seen_only=True), tokens)
         return self._a_token(losses_with_overruns(self.decoder, tokens, given, generator), tokens)
 

@@ -53,10 +53,7 @@ def run_stage(objective: Objective, steps: int, checkpoint: Path, runtime: Runti
             accelerator.backward(loss)
             gradient_norm = accelerator.clip_grad_norm_(model.parameters(), 1.0)
             if not (loss.isfinite() and gradient_norm.isfinite()):
-                raise PromptDiffusionError(
-                    f"The {objective.name} loss is not finite at step {step + 1}; the last good checkpoint "
-                    f"is kept in {checkpoint.parent}. Lower the recipe's learning rate and start again."
-                )
+                raise _not_finite(objective, step + 1, checkpoint)
             # Saved only now: this loss has shown that the last update left good weights.
             if time.monotonic() - saved > SECONDS_BETWEEN_CHECKPOINTS:
                 save_checkpoint(checkpoint, step, time.monotonic() - started, objective, optimizers)
@@ -72,9 +69,21 @@ def run_stage(objective: Objective, steps: int, checkpoint: Path, runtime: Runti
                 notify(f"{objective.name} step {step + 1}: loss {sum(losses) / len(losses):.3f}, {review}")
                 losses.clear()
     if done < steps:
+        if not all(weight.isfinite().all() for weight in objective.parameters()):
+            raise _not_finite(objective, steps, checkpoint)
         seconds = time.monotonic() - started
         save_checkpoint(checkpoint, steps, seconds, objective, optimizers)
     return seconds
+
+
+def _not_finite(objective: Objective, step: int, checkpoint: Path) -> PromptDiffusionError:
+    kept = (
+        f"the last good checkpoint is kept as {checkpoint}. " if checkpoint.exists() else "no checkpoint was due yet. "
+    )
+    return PromptDiffusionError(
+        f"The {objective.name} loss is not finite at step {step}; {kept}"
+        "Lower the recipe's learning rate and start again with --force."
+    )
 
 
 def seconds_per_step(objective: Objective, runtime: Runtime, steps: int = 6) -> float:

@@ -26,6 +26,7 @@ from promptdiffusion.training.stages import Trainee
 
 VALIDATION_TEXTS = 64
 TIMING_TEXTS = 2000
+ROUGH_SHARE = 0.1
 
 
 def train(
@@ -39,7 +40,7 @@ def train(
     resume: bool = False,
     force: bool = False,
     codec: str | Path | None = None,
-    backbone: str = DEFAULT_BACKBONE,
+    backbone: str | Path | None = None,
     tagger: str = DEFAULT_TAGGER,
     device: str = "auto",
     precision: str = "auto",
@@ -51,7 +52,12 @@ def train(
     donor = None if codec is None else ModelFolder.open(codec)
     if donor is not None:
         chosen = chosen.model_copy(update={"codec": donor.config.codec})
+    backbone = backbone or (donor.config.backbone if donor else DEFAULT_BACKBONE)
+    # The model keeps this name, and must find a folder from any working directory.
+    backbone = str(Path(backbone).resolve() if Path(backbone).is_dir() else backbone)
     folder = Path(out).resolve()
+    if not folder.name:
+        raise PromptDiffusionError(f"{folder} cannot be a model's folder; give --out a folder inside it.")
     run = RunFolder(folder, resume=resume, force=force)
     corpus = E2E(None if data_dir is None else Path(data_dir))
     human, dev = corpus.train, corpus.dev
@@ -88,14 +94,16 @@ def train(
         if plan.steps is None:
             plan.steps = budget.steps(
                 {name: stage.steps for name, stage in chosen.stages if donor is None or name == "denoiser"},
-                lambda stage: seconds_per_step(trainee.objective(stage, TIMING_TEXTS), runtime),
+                lambda stage: seconds_per_step(trainee.objective(stage, texts=TIMING_TEXTS), runtime),
             )
             run.save(plan)
         notify("Steps: " + ", ".join(f"{stage} {count:,}" for stage, count in plan.steps.items()) + ".")
+        if any(count < ROUGH_SHARE * getattr(chosen.stages, stage).steps for stage, count in plan.steps.items()):
+            notify("That is under a tenth of the recipe: expect a rough model, or give a larger budget.")
 
         stages = dict(donor.config.training.get("stages", {})) if donor else {}
         for name, count in plan.steps.items():
-            seconds = run_stage(trainee.objective(name), count, run.checkpoint(name), runtime)
+            seconds = run_stage(trainee.objective(name, steps=count), count, run.checkpoint(name), runtime)
             stages[name] = getattr(chosen.stages, name).model_dump() | {
                 "steps": count,
                 "minutes": round(seconds / 60, 1),

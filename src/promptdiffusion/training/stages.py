@@ -51,9 +51,10 @@ class Trainee:
             torch.manual_seed(derive_seed(seed, "read-outs"))
             self._read_outs = ReadOuts(self.model.codec, catalogue.fields).to(backbone.runtime.device)
 
-    def objective(self, stage: str, texts: int | None = None) -> Objective:
+    def objective(self, stage: str, *, steps: int | None = None, texts: int | None = None) -> Objective:
         """Call it when the stage begins: the denoiser's targets come from the codec as it then is."""
         model, train, recipe = self.model, self._train[:texts], getattr(self._recipe.stages, stage)
+        recipe = recipe.model_copy(update={"steps": steps or recipe.steps})
         if stage == "latent":
             return LatentObjective(model.codec, self._read_outs, train, self._validation, recipe, self._seed)
         if stage == "decoder":
