@@ -32,13 +32,19 @@ def decode(
     slots = torch.arange(len(seeds), device=device) * beams  # a text's index times `beams`, plus the beam's rank
     tokens = backbone.with_prefix(slots.new_zeros(len(seeds), 0))
     words, scores = torch.zeros_like(slots), torch.zeros(len(seeds), device=device)
-    state, texts = decoder.start(given), {}
+    state = decoder.start(given)
+    texts: dict[int, str] = {}
     for step in range(limit):
         fresh = tokens[:, -1:] if step else tokens
         logits = decoder.logits(decoder(fresh, words[:, None].expand_as(fresh), state)[:, -1])
         logits[:, banned if step else backbone.special_ids] = -torch.inf
+        # An end must be the decoder's first choice: beams favour short texts, and a chance end drops a fact.
+        logits[logits[:, backbone.end_id] < logits.amax(-1), backbone.end_id] = -torch.inf
         owners = slots // beams
-        chosen, rows = _sample(logits, temperature, draws[owners, step]), torch.arange(len(slots), device=device)
+        # Past its count the decoder is trained to be unsure, so only its best guess is of use. A draw of 0 takes it.
+        in_time = (words < given.word_count[owners]) | (given.word_count[owners] == 0)
+        chosen = _sample(logits, temperature, draws[owners, step] * in_time)
+        rows = torch.arange(len(slots), device=device)
         if beams > 1:
             ended = tokens[:, -1] == backbone.end_id
             searched = (words >= search_from[owners]) & ~ended
