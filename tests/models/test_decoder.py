@@ -1,3 +1,4 @@
+import math
 from dataclasses import replace
 
 import pytest
@@ -88,16 +89,48 @@ def test_a_text_does_not_depend_on_its_batch(decoder, backbone, given, options):
     assert search.decode(decoder, given, [5, 6], **options) == alone
 
 
-def test_a_wide_beam_finds_the_likeliest_text(decoder, backbone, given, monkeypatch):
-    first, second = backbone.tokenize(["pub food"])[0]
-    monkeypatch.setattr("promptdiffusion.models.decoder.UNSEEN_TOKEN_PENALTY", 1000.0)
-    decoder.seen_tokens.fill_(False)[[first, second, backbone.end_id]] = True
-    candidates = [[first], [second]]
-    for ids in candidates:
-        candidates += [[*ids, first], [*ids, second]] if len(ids) < 5 else []
-    one = row_of(given, 0)
-    best = min(candidates, key=lambda ids: decoder.token_losses(backbone.pad([ids]), one).sum().item())
-    assert search.decode(decoder, one, [0], beams=16) == [backbone.detokenize(best)]
+@pytest.fixture
+def write_by_table(decoder, backbone, given, monkeypatch):
+    """Decode with next-word probabilities that depend only on the last word; `None` is the start or the end."""
+
+    def write(table, **options):
+        ids = {word: backbone.tokenize([word])[0][0] for word in table if word}
+        logits = torch.full((backbone.vocabulary_size,) * 2, -50.0)
+        for last, following in table.items():
+            for word, chance in following.items():
+                logits[ids.get(last, backbone.start_id), ids.get(word, backbone.end_id)] = math.log(chance)
+        monkeypatch.setattr(decoder, "forward", lambda tokens, words, state: tokens)
+        monkeypatch.setattr(decoder, "logits", lambda tokens: logits[tokens])
+        free = replace(row_of(given, 0), word_count=torch.tensor([0]))
+        return {search.decode(decoder, free, [seed], **options)[0] for seed in range(20)}
+
+    return write
+
+
+def test_beams_find_a_likelier_text_than_greedy_choice(write_by_table):
+    table = {
+        None: {"Thai": 0.6, "Greek": 0.4},
+        "Thai": {"food": 0.55, "pub": 0.45},
+        "Greek": {"pub": 1.0},
+        "food": {None: 1.0},
+        "pub": {None: 1.0},
+    }
+    assert write_by_table(table) == {"Thai food"}
+    assert write_by_table(table, beams=2) == {"Greek pub"}
+    assert write_by_table(table, temperature=1.0) == {"Thai food", "Thai pub", "Greek pub"}
+
+
+@pytest.mark.parametrize("options", [{"beams": 3}, {"temperature": 1.0}])
+def test_a_text_ends_only_where_ending_is_the_first_choice(write_by_table, options):
+    table = {
+        None: {"Thai": 1.0},
+        "Thai": {None: 0.45, "food": 0.55},
+        "food": {None: 0.6, "pub": 0.4},
+        "pub": {None: 1.0},
+    }
+    written = write_by_table(table, **options)
+    assert "Thai food" in written
+    assert "Thai" not in written
 
 
 def test_beams_with_a_temperature_sample_the_start_and_search_the_end(decoder, given, monkeypatch):
