@@ -12,7 +12,7 @@ import time
 import torch
 from transformers import AutoModelForCausalLM
 
-from promptdiffusion import PromptDiffusion
+from promptdiffusion import PromptDiffusion, Settings
 from promptdiffusion.models.pretrained import load_pretrained
 from promptdiffusion.runtime import Runtime
 
@@ -31,6 +31,8 @@ def main():
     parser.add_argument("--device", default="auto")
     parser.add_argument("--precision", default="auto")
     parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--beams", type=int, help="in place of the model's defaults")
+    parser.add_argument("--requests", nargs="+", choices=REQUESTS, default=list(REQUESTS))
     options = parser.parse_args()
     runtime = Runtime.choose(options.device, options.precision)
     ours = PromptDiffusion.from_pretrained(options.model, device=options.device, precision=options.precision)
@@ -48,11 +50,11 @@ def main():
     print(
         "| Request | Our texts a second | Against GPT-2, same texts | Against GPT-2, mean length |\n|---|---|---|---|"
     )
-    for name, request in REQUESTS.items():
+    for name in options.requests:
         rounds = []
         for seed in range(options.rounds + 1):
             started = time.perf_counter()
-            results = ours.generate(request, n=BATCH, seed=seed)
+            results = ours.generate(REQUESTS[name], n=BATCH, seed=seed, settings=Settings(beams=options.beams))
             seconds = time.perf_counter() - started
             lengths = [len(tokenizer(" " + result.text).input_ids) + 1 for result in results]  # with the end marker
             ratios = [gpt2_seconds(tokens) / seconds for tokens in (max(lengths), round(statistics.mean(lengths)))]

@@ -28,7 +28,8 @@ class PromptDiffusion:
 
     def __init__(self, model: Model) -> None:
         model.codec.decoder.merge_adapters()
-        self._model = model.requires_grad_(False).eval()
+        # Not frozen: autocast keeps its cast of a weight only if that weight could take a gradient.
+        self._model = model.eval()
 
     @classmethod
     def from_pretrained(
