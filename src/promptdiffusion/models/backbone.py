@@ -26,6 +26,7 @@ class Backbone:
         self.start_id: int = self.tokenizer.bos_token_id
         self.end_id: int = self.tokenizer.eos_token_id
         self.pad_id: int = self.tokenizer.pad_token_id
+        self.full_stop_id: int = self.tokenizer.convert_tokens_to_ids(".")
         self.special_ids: list[int] = self.tokenizer.all_special_ids
         pieces = self.tokenizer.backend_tokenizer.decode_batch([[id_] for id_ in range(self.vocabulary_size)])
         self._is_alphanumeric = torch.tensor([piece.strip().isalnum() for piece in pieces]).to(runtime.device)

@@ -12,8 +12,8 @@ from promptdiffusion.models.config import CodecConfig
 from promptdiffusion.models.layers import mlp, normalise, waves, zeroed
 
 LOOK_AHEAD_WORDS = 8  # the word being written and the next seven
-MAX_OVERRUN = 1  # training shows no more, so a longer overrun reads as this one
-COUNTDOWN_OFFSET = 3  # the row for no words left; row 0 is for a free length
+MAX_OVERRUN = 1  # every overrun reads alike, however long
+COUNTDOWN_OFFSET = 3  # the row for no words left; row 0 is for a free length, and row 1 is unused
 
 
 @dataclass(frozen=True)

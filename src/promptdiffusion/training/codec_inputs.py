@@ -25,7 +25,6 @@ Facts = frozenset[tuple[str, str]]
 class CodecInputs:
     def __init__(self, codec: Codec, train: Sequence[EncodedText], overfull_share: float = 0.0) -> None:
         self._encoder, self._backbone = codec.encoder, codec.decoder.backbone
-        self._full_stop = self._backbone.tokenizer.convert_tokens_to_ids(".")
         self._overfull_share = overfull_share
         self._stating: dict[Facts, list[EncodedText]] = defaultdict(list)
         self._stating_one_more: dict[Facts, list[EncodedText]] = defaultdict(list)
@@ -72,8 +71,8 @@ class CodecInputs:
         draw, facts = rng.random(), frozenset(text.source.stated.items())
         if draw < SIBLING_SHARE:
             return rng.choice(self._stating[facts])
-        if draw < SIBLING_SHARE + FIRST_SENTENCE_SHARE and self._full_stop in text.ids[:-1]:
-            end = text.ids.index(self._full_stop) + 1
+        if draw < SIBLING_SHARE + FIRST_SENTENCE_SHARE and self._backbone.full_stop_id in text.ids[:-1]:
+            end = text.ids.index(self._backbone.full_stop_id) + 1
             return replace(text, ids=text.ids[:end], states=text.states[:end])
         if draw > 1 - self._overfull_share and facts in self._stating_one_more:
             other = rng.choice(self._stating_one_more[facts])

@@ -29,6 +29,5 @@ def losses_with_overruns(decoder: Decoder, tokens: Tensor, given: DecoderInput, 
     all_losses = -logits.log_softmax(-1)
     losses = all_losses.gather(-1, targets[..., None])[..., 0]
     inputs, words, _ = decoder.backbone.teacher_forced(tokens)
-    full_stop = decoder.backbone.tokenizer.convert_tokens_to_ids(".")
-    is_late = ((words > counts[:, None]) & (inputs != full_stop))[:, 1:]
+    is_late = ((words > counts[:, None]) & (inputs != decoder.backbone.full_stop_id))[:, 1:]
     return torch.where(overruns[:, None], losses.lerp(all_losses.mean(-1), SMOOTHING) * is_late, losses) * is_real
