@@ -7,8 +7,10 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --e
 demo: .venv/installed
 	$(BIN)/promptdiffusion generate --set food=Italian --set area=riverside -n 3 --seed 1
 	$(BIN)/promptdiffusion generate --set name=Zizzi --set eatType=pub --set priceRange=cheap --only --seed 1
-	$(BIN)/promptdiffusion generate --set near="Burger King" --length 12 -n 2 --seed 1
-	$(BIN)/promptdiffusion generate --pos "PROPN AUX DET ADJ NOUN ADP DET NOUN NOUN PUNCT" -n 2 --seed 1
+	$(BIN)/promptdiffusion generate --set domain=restaurants --pos "PROPN AUX DET ADJ NOUN ADP DET NOUN NOUN PUNCT" --seed 1
+	$(BIN)/promptdiffusion generate --set sentiment=negative -n 2 --seed 1
+	$(BIN)/promptdiffusion generate --example "Tokyo shares fell on Monday." --example "Oil prices rose again." --seed 1
+	$(BIN)/promptdiffusion generate --like "A clever little thriller about a lighthouse keeper." --seed 1
 
 test: .venv/installed-dev
 	$(BIN)/python -m pytest

@@ -15,8 +15,11 @@ from promptdiffusion.models.decoder import Decoder
 from promptdiffusion.models.latent_reader import DecoderInput
 from promptdiffusion.models.pretrained import load_pretrained
 from promptdiffusion.runtime import Runtime
+from promptdiffusion.training.candidates import CandidateDraws
+from promptdiffusion.training.codec_objective import DecoderObjective
+from promptdiffusion.training.overruns import candidate_logits
 
-TEXTS, LENGTH, TOKENS_IN_USE = 42, 24, 3200  # about what a batch of E2E has
+TEXTS, LENGTH = 26, 40  # about what a batch of news has
 
 
 def main():
@@ -29,8 +32,9 @@ def main():
     runtime, config = Runtime.choose(options.device, options.precision), CodecConfig()
     device = runtime.device
     ours = Decoder(config, Backbone(DEFAULT_BACKBONE, runtime)).to(device)
-    ours.seen_tokens[TOKENS_IN_USE:] = False
-    tokens = torch.randint(4, TOKENS_IN_USE, (TEXTS, LENGTH), device=device)
+    size = ours.backbone.vocabulary_size
+    corpus = (size ** torch.rand(10_000, LENGTH)).long().clamp(4, size - 2)  # Zipf's law
+    draws, tokens = CandidateDraws(corpus.tolist(), size, DecoderObjective.most_candidates), corpus[:TEXTS].to(device)
     latents = torch.randn(TEXTS, config.plan_vectors + LENGTH, config.latent_width, device=device)
     given = DecoderInput.of(latents, config.plan_vectors, latents.new_ones(TEXTS), [LENGTH] * TEXTS)
 
@@ -39,9 +43,13 @@ def main():
     inject_adapter_in_model(LoraConfig(r=config.lora_rank, target_modules=layers), stock)
 
     def stock_loss():
-        memory = ours.reader.memory(given, ours.reader.start(given))
+        memory, _ = ours.reader.memory(given, ours.reader.start(given))
         hidden = stock(ours.backbone.with_prefix(tokens), encoder_hidden_states=memory, use_cache=False)[0]
         return cross_entropy(linear(hidden[:, 2:].flatten(0, 1), stock.embed_tokens.weight), tokens.flatten())
+
+    def sampled_loss():
+        candidates = draws.draw(ours.backbone.teacher_forced(tokens)[2], torch.Generator())
+        return candidates.losses(candidate_logits(ours, tokens, given, candidates)).mean()
 
     def seconds(loss):
         started = time.perf_counter()
@@ -54,7 +62,7 @@ def main():
     steps = {
         "transformers and peft, full vocabulary": stock_loss,
         "ours, full vocabulary": lambda: ours.token_losses(tokens, given).mean(),
-        "ours, tokens in use": lambda: ours.token_losses(tokens, given, seen_only=True).mean(),
+        "ours, sampled vocabulary": sampled_loss,
     }
     rounds = [[seconds(loss) for loss in steps.values()] for _ in range(options.rounds + 1)][1:]
     medians = list(map(statistics.median, zip(*rounds, strict=True)))
@@ -64,7 +72,7 @@ def main():
         print(f"| {name} | {tokens.numel() / median:.0f} | {medians[0] / median:.2f}x |")
     if options.profile:
         with torch.profiler.profile() as profile:
-            seconds(steps["ours, tokens in use"])
+            seconds(sampled_loss)
         print(profile.key_averages().table(sort_by="self_cpu_time_total", row_limit=15))
 
 

@@ -19,9 +19,13 @@ from promptdiffusion.runtime import Runtime
 BATCH = 32
 REQUESTS = {
     "attribute": {"attributes": {"food": "Italian"}},
-    "length": {"length": 24},
+    "length": {"attributes": {"domain": "restaurants"}, "length": 24},
     "record": {"attributes": {"name": "Zizzi", "eatType": "pub", "food": "French", "area": "riverside"}, "only": True},
-    "pos": {"pos": "PROPN AUX DET ADJ NOUN ADP DET NOUN NOUN PUNCT PRON VERB DET ADJ NOUN NOUN PUNCT"},
+    "pos": {
+        "attributes": {"domain": "restaurants"},
+        "pos": "PROPN AUX DET ADJ NOUN ADP DET NOUN NOUN PUNCT PRON VERB DET ADJ NOUN NOUN PUNCT",
+    },
+    "news": {"attributes": {"topic": "sports"}},
 }
 
 

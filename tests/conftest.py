@@ -3,13 +3,22 @@
 import csv
 import itertools
 import json
+import shutil
 
+import pyarrow.parquet
 import pytest
 import spacy
 import torch
 from hypothesis import settings
 from tokenizers import ByteLevelBPETokenizer
-from transformers import BartConfig, BartModel, GPT2Config, GPT2LMHeadModel
+from transformers import (
+    BartConfig,
+    BartModel,
+    GPT2Config,
+    GPT2LMHeadModel,
+    RobertaConfig,
+    RobertaForSequenceClassification,
+)
 
 from promptdiffusion import PromptDiffusion, train
 from promptdiffusion.cli.main import main
@@ -29,8 +38,16 @@ TEMPLATES = (
 )
 TAGS = {"serves": "VERB", "is": "AUX", "a": "DET", "the": "DET", "by": "ADP", ".": "PUNCT", ",": "PUNCT"}
 RECIPE = """
+corpora = ["e2e"]
 variants = 0.5
-codec = { plan_vectors = 2, latent_width = 8, width = 32, lora_rank = 4, max_tokens = 24 }
+[codec]
+plan_vectors = 3
+gist_vectors = 1
+latent_width = 8
+wording_width = 8
+width = 32
+lora_rank = 4
+max_tokens = 24
 [denoiser]
 width = 32
 blocks = 1
@@ -40,6 +57,7 @@ decoder = { steps = 6, batch_tokens = 128 }
 denoiser = { steps = 6, batch_tokens = 64 }
 [defaults]
 plain = { steps = 3, temperature = 1.0 }
+prose = { steps = 3 }
 """
 
 
@@ -47,6 +65,31 @@ def corpus_rows():
     return [
         (f"name[{name}], food[{food}], area[{area}]", template.format(name=name, food=food, area=area))
         for name, food, area, template in itertools.product(NAMES, FOODS, AREAS, TEMPLATES)
+    ]
+
+
+def reviews(roles):
+    """Texts, each with the number of its class."""
+    parts = itertools.product(roles, ("story", "music", "ending", "acting"), ("slow", "long", "short", "quiet", "loud"))
+    return [
+        (f"The {role} made a {pace} film with {word} {part}. It is {word}.<br /><br />See it", number)
+        for role, part, pace in parts
+        for number, word in enumerate(("awful", "lovely"))
+    ]
+
+
+def stories(days):
+    subjects = (
+        "A minister signed a treaty",
+        "A striker won the match",
+        "A bank raised its profit",
+        "A robot found a comet",
+    )
+    places = ("Oslo", "Lima", "Cairo", "Perth", "Quito", "Accra", "Hanoi", "Turin")
+    return [
+        (f"{subject} in {place} on {day}.", number)
+        for day, place in itertools.product(days, places)
+        for number, subject in enumerate(subjects)
     ]
 
 
@@ -69,9 +112,35 @@ def corpus_folder(tmp_path_factory):
     return folder
 
 
+@pytest.fixture(scope="session")
+def data_folder(tmp_path_factory, corpus_folder):
+    """All four corpora, each in its own folder."""
+    folder = tmp_path_factory.mktemp("data")
+    shutil.copytree(corpus_folder, folder / "e2e")
+    for name in ("imdb", "ag_news", "banking77"):
+        (folder / name).mkdir()
+    splits = {
+        "train": (("baker", "nurse"), ("Monday", "Tuesday", "Friday")),
+        "test": (("pilot", "judge", "poet"), ("Sunday",)),
+    }
+    for split, (roles, days) in splits.items():
+        texts, labels = zip(*reviews(roles), strict=True)
+        pyarrow.parquet.write_table(
+            pyarrow.table({"text": texts, "label": labels}), folder / "imdb" / f"{split}.parquet"
+        )
+        with (folder / "ag_news" / f"{split}.csv").open("w", newline="") as file:
+            csv.writer(file).writerows((number + 1, "A title", f"LIMA (AP) - {text}") for text, number in stories(days))
+        with (folder / "banking77" / f"{split}.csv").open("w", newline="") as file:
+            csv.writer(file).writerows([("text", "category"), *stories(days)])
+    return folder
+
+
 def save_with_tokenizer(folder, special_tokens, build):
     tokenizer = ByteLevelBPETokenizer()
-    tokenizer.train_from_iterator([" " + text for _, text in corpus_rows()], 400, special_tokens=special_tokens)
+    texts = [text for _, text in corpus_rows()] + [
+        text for text, _ in reviews(["baker", "nurse"]) + stories(["Monday"])
+    ]
+    tokenizer.train_from_iterator([" " + text for text in texts], 640, special_tokens=special_tokens)
     tokenizer.save(str(folder / "tokenizer.json"))
     torch.manual_seed(0)
     build(tokenizer.get_vocab_size()).save_pretrained(folder)
@@ -96,6 +165,23 @@ def gpt2_folder(tmp_path_factory):
         ["<|endoftext|>"],
         lambda size: GPT2LMHeadModel(GPT2Config(vocab_size=size, n_embd=32, n_layer=1, n_head=2)),
     )
+
+
+@pytest.fixture(scope="session")
+def roberta_folder(tmp_path_factory):
+    shape = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 2, "num_attention_heads": 2}
+    classes = {"id2label": {0: "NEGATIVE", 1: "POSITIVE"}}
+    return save_with_tokenizer(
+        tmp_path_factory.mktemp("roberta"),
+        ["<s>", "<pad>", "</s>", "<unk>", "<mask>"],
+        lambda size: RobertaForSequenceClassification(RobertaConfig(vocab_size=size, **shape, **classes)),
+    )
+
+
+@pytest.fixture(scope="session")
+def judge_flags(gpt2_folder, roberta_folder):
+    roles = {"fluency": gpt2_folder} | dict.fromkeys(("sentiment", "similarity", "bertscore"), roberta_folder)
+    return [f"--judge={role}={folder}" for role, folder in roles.items()] + ["--precision=fp32"]
 
 
 @pytest.fixture(scope="session")
@@ -125,6 +211,22 @@ def training_options(tmp_path_factory, corpus_folder, bart_folder, tagger_folder
 @pytest.fixture(scope="session")
 def model_folder(tmp_path_factory, training_options):
     return train(out=tmp_path_factory.mktemp("trained") / "model", **training_options)
+
+
+@pytest.fixture(scope="session")
+def multitask_folder(tmp_path_factory, training_options, data_folder):
+    """Trained on all three corpora, for long enough to learn their few patterns."""
+    folder = tmp_path_factory.mktemp("multitask")
+    recipe = RECIPE.replace('corpora = ["e2e"]', "placeholders = 0.5").replace(
+        "steps = 6,", "steps = 400, learning_rate = 0.01,"
+    )
+    (folder / "recipe.toml").write_text(recipe.replace("width = 32\nblocks = 1", "width = 64\nblocks = 1"))
+    return train(out=folder / "model", **training_options | {"recipe": folder / "recipe.toml", "data_dir": data_folder})
+
+
+@pytest.fixture(scope="session")
+def multitask(multitask_folder):
+    return PromptDiffusion.from_pretrained(multitask_folder, device="cpu", precision="fp32")
 
 
 @pytest.fixture(scope="session")

@@ -76,7 +76,7 @@ def test_unique_redraws_duplicates_and_reports_a_shortfall(pipeline, monkeypatch
 
 def test_a_long_example_is_cut_with_a_notice(pipeline, capfd):
     pipeline.generate({"examples": ["pub " * 30]}, seed=0)
-    assert "by up to 6 tokens" in capfd.readouterr().err
+    assert "by 6 tokens" in capfd.readouterr().err
 
 
 def test_a_bad_request_is_named_by_its_number(pipeline):
@@ -103,7 +103,8 @@ def with_config(**changes):
         ("model.safetensors", lambda content: content[:-9], "checksum"),
         ("config.json", lambda content: content[:40], "not JSON"),
         ("config.json", lambda content: b"[]", "no promptdiffusion format version"),
-        ("config.json", with_config(format_version=2, novelty=1), "format version 2.*upgrade"),
+        ("config.json", with_config(format_version=3, novelty=1), "format version 3.*upgrade"),
+        ("config.json", with_config(format_version=1), "format version 1.*train it again"),
         ("config.json", with_config(catalogue=None), "catalogue"),
         ("config.json", with_config(denoiser={"width": 64}), "do not fit"),
     ],

@@ -1,6 +1,7 @@
 """The shipped model with the real BART, which is downloaded on first use."""
 
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -26,7 +27,7 @@ def obeys(result):
 
 def test_it_is_small_and_matches_its_recipe():
     assert sum(file.stat().st_size for file in SHIPPED_MODEL.iterdir()) <= 25_000_000
-    config, recipe = ModelFolder.open().config, load_recipe("e2e")
+    config, recipe = ModelFolder.open().config, load_recipe("multitask")
     assert (config.codec, config.denoiser, config.defaults) == (recipe.codec, recipe.denoiser, recipe.defaults)
     for name, stage in recipe.stages:
         assert stage.model_dump().items() <= config.training["stages"][name].items()
@@ -45,6 +46,26 @@ def test_it_obeys_a_length_beside_an_attribute(shipped):
     for result in results:
         words = result.text.replace(",", " ,").replace(".", " .").replace("-", " - ").replace("£", "£ ").split()
         assert abs(len(words) - result.request.length) <= 2
+
+
+def test_it_writes_news_from_examples_alone(shipped):
+    examples = ["The striker scored twice as the champions won again.", "She beat the top seed to reach the final."]
+    sport = re.compile(
+        r"game|match|team|champion|coach|season|win|won|cup|league|victory|play|olympic|final|goal", re.I
+    )
+    results = shipped.generate({"examples": examples}, n=10, seed=0)
+    assert sum(bool(sport.search(result.text)) for result in results) >= 7
+
+
+def test_it_can_write_words_that_its_corpora_lack(shipped):
+    like = "The xylophonist fed quinoa and kumquats to an axolotl near the aqueduct."
+    (result,) = shipped.generate({"like": like}, seed=0, settings=Settings(closeness=1, temperature=0))
+    assert sum(word in result.text for word in ("xylophonist", "quinoa", "kumquats", "axolotl", "aqueduct")) >= 3
+
+
+def test_it_writes_a_new_name_through_its_placeholder(shipped):
+    request = {"attributes": {"name": "Luigi's Trattoria", "near": "Otter Bridge"}}
+    assert sum(map(obeys, shipped.generate(request, n=10, seed=0, settings=Settings(allow_unknown=True)))) >= 8
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])

@@ -1,9 +1,11 @@
 """Reading text files, and writing files that are never seen half-written."""
 
+import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock, Timeout
 
@@ -17,6 +19,18 @@ def read_text(path: Path) -> str:
         raise PromptDiffusionError(f"{path} is not UTF-8 text; save it as UTF-8.") from None
     except OSError as error:
         raise PromptDiffusionError(f"Cannot read {path}: {error.strerror}; check the path.") from None
+
+
+def json_lines(path: Path) -> Iterator[tuple[str, Any]]:
+    """Where each line that is not blank stands, and its value."""
+    for number, line in enumerate(read_text(path).split("\n"), 1):
+        try:
+            yield from [(f"{path} line {number}", json.loads(line))] if line.strip() else []
+        except (ValueError, RecursionError) as error:
+            cause = f"{error.msg} at column {error.colno}" if isinstance(error, json.JSONDecodeError) else "too large"
+            raise PromptDiffusionError(
+                f"{path} line {number} is not JSON ({cause}); write one JSON object a line."
+            ) from None
 
 
 @contextmanager

@@ -32,5 +32,5 @@ class Model(nn.Module):
         self.codec = Codec(config.codec, backbone)
         self.denoiser = TransformerDenoiser(config.denoiser, config.codec, backbone.width)
         joined = config.denoiser.prompt_style == "joined"
-        self.prompt_encoder = PromptEncoder(backbone, config.codec.max_tokens, joined=joined)
+        self.prompt_encoder = PromptEncoder(self.codec, joined=joined)
         self.to(backbone.runtime.device)

@@ -11,6 +11,7 @@ from promptdiffusion.models.denoiser import PromptedDenoiser
 from promptdiffusion.progress import notify, progress
 from promptdiffusion.prompts.catalogue import Catalogue
 from promptdiffusion.prompts.request import Request, Result, TextGenerator
+from promptdiffusion.retrieval import Retriever, check_texts
 from promptdiffusion.runtime import Runtime
 from promptdiffusion.sampling import DiffusionWriter
 from promptdiffusion.seeds import derive_seed
@@ -61,13 +62,18 @@ class PromptDiffusion:
         n: int = 1,
         seed: int | None = None,
         settings: Settings | None = None,
+        retrieve_from: str | Path | Iterable[str] | None = None,
     ) -> list[Result]:
-        """`n` texts for each request, in the order asked. Every request is checked before any is run."""
+        """`n` texts for each request, in the order asked. Every request is checked before any is run.
+
+        `retrieve_from` is a file or a list of your own texts. Each request gets the nearest of them as its example.
+        """
         settings = settings or Settings()
         given = [requests] if isinstance(requests, Request | Mapping | str) else requests
         numbered = ((f"Request {number}", request) for number, request in enumerate(given, 1))
-        checked = check_requests(numbered, n, self._model.config.catalogue, settings)
-        run = self._batches(checked, n, new_seed() if seed is None else seed, settings, 0, set())
+        checked = check_requests(numbered, n, self._model.config.catalogue, settings, retrieve_from is not None)
+        own_texts = [] if retrieve_from is None else check_texts(retrieve_from)
+        run = self._batches(checked, n, new_seed() if seed is None else seed, settings, own_texts, 0, set())
         return [result for _, results in run for result in results]
 
     def save_pretrained(self, folder: str | Path, *, force: bool = False) -> None:
@@ -77,18 +83,30 @@ class PromptDiffusion:
         save_model(self._model, Path(folder))
 
     def _batches(
-        self, requests: Sequence[Request], n: int, seed: int, settings: Settings, start: int, seen: set[str]
+        self,
+        requests: Sequence[Request],
+        n: int,
+        seed: int,
+        settings: Settings,
+        own_texts: Sequence[str],
+        start: int,
+        seen: set[str],
     ) -> Iterator[tuple[int, list[Result]]]:
         """Yield the index that the next batch starts at, and this batch's results.
 
         `seen` holds the texts that came before `start`, if they must be unique.
         """
-        self._warn_of_long_examples(requests)
+        shown = {text for request in requests for text in (request.like or "", *request.examples)}
+        self._warn_of_long_texts(shown | set(own_texts))
+        retriever = Retriever(self._model, own_texts) if own_texts else None
         writer, total = DiffusionWriter(self._model, settings), len(requests) * n
         with progress("generating", total, start, show=total > settings.batch_size) as advance:
             for first in range(start, total, settings.batch_size):
                 end = min(first + settings.batch_size, total)
                 wanted = {index: requests[index // n] for index in range(first, end)}
+                if retriever:
+                    found = retriever.complete([*wanted.values()], [derive_seed(int(seed), index) for index in wanted])
+                    wanted = dict(zip(wanted, found, strict=True))
                 yield end, _draw(writer, wanted, seed, seen if settings.unique else None)
                 advance(end - first)
         if settings.unique and len(seen) < total:
@@ -97,12 +115,12 @@ class PromptDiffusion:
                 "raise the temperature or loosen the request for more."
             )
 
-    def _warn_of_long_examples(self, requests: Sequence[Request]) -> None:
+    def _warn_of_long_texts(self, texts: Iterable[str]) -> None:
         limit = self._model.config.codec.max_tokens
-        examples = {example for request in requests for example in request.examples}
-        excess = [len(self._model.backbone.tokenize([example])[0]) - limit for example in examples]
+        excess = [len(self._model.backbone.tokenize([text])[0]) - limit for text in texts]
         if cut := [tokens for tokens in excess if tokens > 0]:
-            notify(f"Examples over {limit} tokens are cut: {len(cut)} of them, by up to {max(cut)} tokens.")
+            which, by = ("An example is", "by") if len(cut) == 1 else (f"{len(cut):,} examples are", "by up to")
+            notify(f"{which} cut to the model's limit of {limit} tokens, {by} {max(cut):,} tokens.")
 
 
 def new_seed() -> int:
@@ -110,7 +128,7 @@ def new_seed() -> int:
 
 
 def check_requests(
-    requests: Iterable[tuple[str, RequestLike]], n: int, catalogue: Catalogue, settings: Settings
+    requests: Iterable[tuple[str, RequestLike]], n: int, catalogue: Catalogue, settings: Settings, is_retrieving: bool
 ) -> list[Request]:
     """Each request comes with where it was found, which an error then names."""
     if n < 1:
@@ -121,6 +139,8 @@ def check_requests(
             checked.append(catalogue.resolve(Request.parse(request), allow_unknown=settings.allow_unknown))
         except PromptDiffusionError as error:
             raise PromptDiffusionError(f"{place}: {error}" if place else str(error)) from None
+        if settings.closeness and not (checked[-1].like or is_retrieving):
+            raise PromptDiffusionError("closeness is to the text to resemble, but there is none; give one with --like.")
         if len(checked) * n > MAX_TEXTS:
             raise PromptDiffusionError(f"A run makes at most {MAX_TEXTS:,} texts; split it into several.")
     return checked

@@ -1,7 +1,8 @@
 """Request to prompt to latent to text."""
 
+import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import torch
 from torch import Tensor
@@ -11,7 +12,7 @@ from promptdiffusion.diffusion.guidance import classifier_free
 from promptdiffusion.diffusion.samplers import SAMPLERS
 from promptdiffusion.diffusion.schedules import SCHEDULES, noise_levels
 from promptdiffusion.model import Model
-from promptdiffusion.models.latent_reader import DecoderInput
+from promptdiffusion.models.latent_reader import WORDING_LOG_SNR, DecoderInput
 from promptdiffusion.models.layers import normalise
 from promptdiffusion.models.search import decode
 from promptdiffusion.prompts.prompt import Prompt
@@ -28,21 +29,30 @@ class DiffusionWriter:
 
     @torch.no_grad()
     def write(self, requests: Sequence[Request], seeds: Sequence[int]) -> list[str]:
+        config = self._model.config
         alike: dict[Sampling, list[int]] = defaultdict(list)
         for index, request in enumerate(requests):
-            alike[self._settings._over(self._model.config.defaults.for_request(request))].append(index)
+            alike[self._settings._over(config.defaults.for_request(request, config.catalogue))].append(index)
         texts: dict[int, str] = {}
         for sampling, indices in alike.items():
             # Each beam takes a row of memory, so beams count towards the batch size.
             size = max(2 * self._settings.batch_size // max(sampling.beams, 2), 1)
             for start in range(0, len(indices), size):
                 batch = indices[start : start + size]
-                prompts, batch_seeds = [Prompt.of(requests[i]) for i in batch], [seeds[i] for i in batch]
                 with self._model.backbone.runtime.autocast():
-                    latents = self.sample_latents(prompts, batch_seeds, sampling)
-                    word_counts = [prompt.word_count for prompt in prompts]
-                    texts |= zip(batch, self.decode(latents, word_counts, batch_seeds, sampling), strict=True)
+                    written = self._write_batch([requests[i] for i in batch], [seeds[i] for i in batch], sampling)
+                texts |= zip(batch, written, strict=True)
         return [texts[index] for index in range(len(requests))]
+
+    def _write_batch(self, requests: Sequence[Request], seeds: Sequence[int], sampling: Sampling) -> list[str]:
+        catalogue = self._model.config.catalogue
+        stand_ins = [catalogue.stand_ins(request) for request in requests]
+        prompts = [Prompt.of(request, words) for request, words in zip(requests, stand_ins, strict=True)]
+        given = self.decoder_input(self.sample_latents(prompts, seeds, sampling), prompts, sampling)
+        if sampling.closeness and any(prompt.like for prompt in prompts):
+            given = self.with_wording(given, [prompt.like for prompt in prompts], seeds, sampling.closeness)
+        texts = self.decode(given, seeds, sampling)
+        return list(map(_with_own_values, texts, requests, stand_ins))
 
     def sample_latents(self, prompts: Sequence[Prompt], seeds: Sequence[int], sampling: Sampling) -> Tensor:
         """`[B, K + words, D]`: each plan, then its skeleton if the prompt has tags."""
@@ -65,10 +75,38 @@ class DiffusionWriter:
         # Guidance pushes vectors off the sphere on which the codec's latents lie.
         return normalise(z0) * mask[..., None]
 
-    def decode(
-        self, latents: Tensor, word_counts: Sequence[int], seeds: Sequence[int], sampling: Sampling
-    ) -> list[str]:
-        plan_vectors = self._model.config.codec.plan_vectors
+    def decoder_input(self, latents: Tensor, prompts: Sequence[Prompt], sampling: Sampling) -> DecoderInput:
         log_snr = latents.new_full((len(latents),), sampling.plan_log_snr)
-        given = DecoderInput.of(latents, plan_vectors, log_snr, word_counts)
-        return decode(self._model.codec.decoder, given, seeds, beams=sampling.beams, temperature=sampling.temperature)
+        counts = [prompt.word_count for prompt in prompts]
+        return DecoderInput.of(latents, self._model.config.codec.plan_vectors, log_snr, counts)
+
+    def with_wording(
+        self, given: DecoderInput, texts: Sequence[str], seeds: Sequence[int], closeness: float
+    ) -> DecoderInput:
+        """Show the decoder each text's wording, through less noise the higher `closeness` is. Skips empty texts."""
+        encoder = self._model.codec.encoder
+        states, tokens = encoder.read(texts)
+        wording = encoder.wording(states, tokens) * states.new_tensor([bool(text) for text in texts])[:, None, None]
+        shape = (self._model.config.codec.max_tokens, wording.shape[-1])
+        noise = torch.stack([torch.randn(shape, generator=seeded_generator(seed, "wording")) for seed in seeds])
+        least, most = WORDING_LOG_SNR
+        log_snr = torch.full_like(given.plan_log_snr, least + closeness * (most - least))
+        return given.worded(wording, noise[:, : wording.shape[1]].to(wording), log_snr)
+
+    def decode(self, given: DecoderInput, seeds: Sequence[int], sampling: Sampling) -> list[str]:
+        codec = self._model.codec
+        penalty = sampling.repeat_penalty * (1 - sampling.closeness)  # a copy repeats what its source repeats
+        return decode(
+            codec.decoder,
+            given,
+            seeds,
+            beams=sampling.beams,
+            temperature=sampling.temperature,
+            min_p=sampling.min_p,
+            repeat_costs=penalty * codec.encoder.gist.token_weights if penalty else None,
+        )
+
+
+def _with_own_values(text: str, request: Request, stand_ins: Mapping[str, str]) -> str:
+    values = {word: request.attributes[field] for field, word in stand_ins.items()}
+    return re.sub(r"\w+", lambda word: values.get(word[0], word[0]), text) if values else text

@@ -8,6 +8,7 @@ from promptdiffusion.diffusion.samplers import SAMPLERS, Sampler
 from promptdiffusion.errors import PromptDiffusionError, closest, first_line
 from promptdiffusion.models.config import Frozen
 from promptdiffusion.models.denoiser import PromptedDenoiser
+from promptdiffusion.prompts.catalogue import Catalogue
 from promptdiffusion.prompts.request import Request
 
 MAX_BATCH_SIZE = 1024
@@ -20,7 +21,11 @@ class Sampling(Frozen):
     noise_scale: float = Field(default=1.0, ge=0, le=2)
     plan_log_snr: float = Field(default=1.0, ge=-5, le=5)
     temperature: float = Field(default=0.0, ge=0, le=5)
+    min_p: float = Field(default=0.05, ge=0, le=1)  # a sampled token is at least this likely, relative to the likeliest
     beams: int = Field(default=1, ge=1, le=16)
+    # Off the logit of a rare token that the text has used. Above 0, no trigram may be repeated either.
+    repeat_penalty: float = Field(default=0.0, ge=0, le=20)
+    closeness: float = Field(default=0.0, ge=0, le=1)  # how much of the wording of `like` the decoder is shown
 
     @field_validator("sampler")
     @classmethod
@@ -36,12 +41,23 @@ class Defaults(Frozen):
     pos: Sampling = Sampling()
     length: Sampling = Sampling()
     record: Sampling = Sampling()
+    like: Sampling = Sampling()
+    domains: dict[str, Sampling] = Field(default_factory=dict)  # for a request that only this domain can meet
+    prose: Sampling = Sampling()  # any request that may be met outside the domains of records
     plain: Sampling = Sampling()
 
-    def for_request(self, request: Request) -> Sampling:
+    def for_request(self, request: Request, catalogue: Catalogue) -> Sampling:
         if request.word_count:
             return self.pos if request.pos else self.length
-        return self.record if request.only else self.plain
+        if request.only or request.like:
+            return self.record if request.only else self.like
+        domains = catalogue.domains_for(request)
+        if len(domains) == 1 and domains.keys() <= self.domains.keys():
+            return self.domains[next(iter(domains))]
+        return self.plain if all(domain.has_records for domain in domains.values()) else self.prose
+
+    def by_kind(self) -> dict[str, Sampling]:
+        return {kind: sampling for kind, sampling in self if kind != "domains"} | self.domains
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,6 +70,8 @@ class Settings:
     noise_scale: float | None = None
     temperature: float | None = None
     beams: int | None = None
+    repeat_penalty: float | None = None
+    closeness: float | None = None
     denoiser: PromptedDenoiser | None = None
     batch_size: int = 32
     allow_unknown: bool = False

@@ -16,7 +16,7 @@ from promptdiffusion.model import Model, ModelConfig
 from promptdiffusion.models.backbone import Backbone
 from promptdiffusion.runtime import Runtime
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 CONFIG, WEIGHTS, CARD = MODEL_FILES = ("config.json", "model.safetensors", "README.md")
 SHIPPED_MODEL = Path(__file__).parent / "shipped"
 
@@ -91,6 +91,10 @@ def _read_config(folder: Path) -> tuple[ModelConfig, str]:
         raise PromptDiffusionError(
             f"The model in {folder} has format version {version}, and this release reads up to "
             f"{FORMAT_VERSION}; upgrade promptdiffusion."
+        )
+    if version == 1:
+        raise PromptDiffusionError(
+            f"The model in {folder} has format version 1, which was never released; train it again."
         )
     checksum = content.pop("weights_sha256", "")
     try:

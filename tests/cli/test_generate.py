@@ -92,7 +92,7 @@ def test_every_line_is_checked_before_anything_is_written(generate, tmp_path, li
     [
         (["--set", "fod=Thai"], "did you mean 'food'"),
         (["--set", "food=Tai"], "'Thai'"),
-        (["--set", "food"], "FIELD=VALUE"),
+        (["--set", "food"], "NAME=VALUE"),
         (["--set", "food=Thai", "--set", "food=Greek"], "two values"),
         (["--length", "many"], "--length"),
         (["--lenght", "7"], "--length"),
@@ -122,4 +122,4 @@ def test_bad_input_gets_one_line(generate, flags, message, tmp_path, monkeypatch
 def test_info_lists_fields_limits_and_card(cli, model_folder):
     status, out, _ = cli("info", "--model", model_folder)
     assert status == 0
-    assert all(part in out for part in ("food: Greek, Irish, Thai", "length: 5 to", "## Terms"))
+    assert all(part in out for part in ("food: Greek, Irish, Thai", "length, restaurants: 5 to", "## Terms"))

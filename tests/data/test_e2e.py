@@ -3,8 +3,9 @@ import hashlib
 import pytest
 
 from promptdiffusion import PromptDiffusionError
+from promptdiffusion.data.corpus import squeeze
 from promptdiffusion.data.downloads import Source, download
-from promptdiffusion.data.e2e import E2E, label, squeeze
+from promptdiffusion.data.e2e import E2E, label
 from promptdiffusion.data.e2e_variants import with_variants
 
 RECORD, TEXT = "name[Café Nord], food[Thai]", "Café Nord is good, and cheap."

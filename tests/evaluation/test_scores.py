@@ -6,10 +6,11 @@ import sacrebleu
 import torch
 
 from promptdiffusion import Request
-from promptdiffusion.evaluation import control
+from promptdiffusion.evaluation.bleu import bleu
+from promptdiffusion.evaluation.e2e import control
+from promptdiffusion.evaluation.e2e.tasks import TITLES
+from promptdiffusion.evaluation.e2e.teacher import Teacher
 from promptdiffusion.evaluation.intervals import bootstrap, distinct_count, percentage
-from promptdiffusion.evaluation.report import TITLES
-from promptdiffusion.evaluation.teacher import Teacher
 from promptdiffusion.measures.tagger import Tagger
 from promptdiffusion.runtime import Runtime
 
@@ -50,7 +51,7 @@ def test_bleu_is_sacrebleus():
     references = [["quince is a pub near the park.", "A pub by the park is Quince."], ["Marlow serves good Thai food."]]
     streams = [[references[0][0], references[1][0]], [references[0][1], None]]
     expected = sacrebleu.corpus_bleu(texts, streams, lowercase=True).score
-    assert control.bleu(texts, references).value == pytest.approx(expected)
+    assert bleu(texts, references).value == pytest.approx(expected)
 
 
 def test_intervals_match_known_values():
@@ -94,3 +95,9 @@ def test_evaluate_writes_samples_scores_and_tables(
     assert [set(json.loads(line)) for line in lines] == [{"text", "seed", "request"}] * 4
     assert not (tmp_path / "samples" / "human").exists()
     assert "--force" in cli("evaluate", *flags)[2]
+
+    judges = [*flags[2:6], "--teacher", gpt2_folder, "--teacher-steps", 2, "--out", tmp_path / "again", "--force"]
+    for task in ("semantic", "pos", "length", "semantic-length", "records"):
+        assert cli("evaluate", "--samples", tmp_path / "samples" / "promptdiffusion" / f"{task}.jsonl", *judges)[0] == 0
+        again = json.loads((tmp_path / "again" / "scores.json").read_text(encoding="utf-8"))["scores"]
+        assert again[task][f"{task}.jsonl"] == scores[task]["promptdiffusion"]

@@ -16,7 +16,9 @@ TEXTS = ["Marlow serves Thai food by the park.", "Quince is a pub."]
 @pytest.fixture
 def given():
     latents = torch.randn(2, 2 + 8, 8, generator=torch.Generator().manual_seed(1))
-    return DecoderInput.of(latents, 2, torch.ones(2), [8, 5])
+    wording = torch.randn(2, 6, CONFIG.wording_width, generator=torch.Generator().manual_seed(2))
+    wording[1, 4:] = 0
+    return DecoderInput.of(latents, 2, torch.ones(2), [8, 5]).worded(wording, wording.flip(2), torch.ones(2))
 
 
 @pytest.fixture
@@ -34,6 +36,12 @@ def decoder(backbone):
     return decoder
 
 
+def favour(decoder, tokens, bonus):
+    logits, bonuses = decoder.logits, torch.zeros(decoder.backbone.vocabulary_size)
+    bonuses[tokens] = bonus
+    decoder.logits = lambda hidden: logits(hidden) + bonuses
+
+
 def row_of(given, row):
     return DecoderInput(*(part[row : row + 1] for part in vars(given).values()))
 
@@ -41,8 +49,8 @@ def row_of(given, row):
 @pytest.mark.parametrize("training", [True, False])
 def test_a_fresh_decoder_is_barts_own(backbone, given, tokens, training):
     fresh = Decoder(CONFIG, backbone)
-    memory = fresh.reader.memory(given, fresh.reader.start(given))
-    expected = backbone.bart.decoder(input_ids=tokens, encoder_hidden_states=memory)
+    memory, mask = fresh.reader.memory(given, fresh.reader.start(given))
+    expected = backbone.bart.decoder(input_ids=tokens, encoder_hidden_states=memory, encoder_attention_mask=mask)
     with torch.set_grad_enabled(training):
         hidden = fresh(tokens, torch.zeros_like(tokens), fresh.start(given))
     torch.testing.assert_close(hidden, expected.last_hidden_state)
@@ -70,13 +78,13 @@ def test_padding_and_neighbours_do_not_move_a_loss(decoder, backbone, given, tok
     torch.testing.assert_close(decoder.token_losses(tokens, given)[1].sum(), alone.sum())
 
 
-def test_the_cut_output_layer_agrees_with_the_full_one(decoder, backbone, given, tokens):
-    decoder.seen_tokens.fill_(False)[[*tokens.flatten().tolist(), backbone.end_id]] = True
-    cut, full = decoder.token_losses(tokens, given, seen_only=True), decoder.token_losses(tokens, given)
-    torch.testing.assert_close(cut, full, atol=0.02, rtol=0)
+def test_an_absent_wording_is_the_same_beside_a_given_one(decoder, given, tokens):
+    absent = DecoderInput.unworded(given.plan, given.plan_log_snr, given.skeleton, given.word_count)
+    beside = absent.worded(given.wording * torch.tensor([1, 0])[:, None, None], given.wording, torch.ones(2))
+    torch.testing.assert_close(decoder.token_losses(tokens, beside)[1], decoder.token_losses(tokens, absent)[1])
 
 
-@pytest.mark.parametrize("part", ["plan", "plan_log_snr", "skeleton", "word_count"])
+@pytest.mark.parametrize("part", ["plan", "plan_log_snr", "skeleton", "word_count", "wording", "wording_log_snr"])
 def test_every_input_reaches_the_output(decoder, given, tokens, part):
     without = replace(given, **{part: getattr(given, part) * 0})
     assert not torch.allclose(decoder.token_losses(tokens, given), decoder.token_losses(tokens, without))
@@ -84,7 +92,7 @@ def test_every_input_reaches_the_output(decoder, given, tokens, part):
 
 @pytest.mark.parametrize("options", [{}, {"beams": 3}, {"temperature": 1.0}, {"beams": 3, "temperature": 1.0}])
 def test_a_text_does_not_depend_on_its_batch(decoder, backbone, given, options):
-    decoder.seen_tokens.fill_(False)[[*backbone.tokenize(TEXTS)[1], backbone.end_id]] = True
+    favour(decoder, [*backbone.tokenize(TEXTS)[1], backbone.end_id], 10)
     alone = [search.decode(decoder, row_of(given, row), [seed], **options)[0] for row, seed in enumerate([5, 6])]
     assert search.decode(decoder, given, [5, 6], **options) == alone
 
@@ -146,10 +154,19 @@ def test_beams_with_a_temperature_sample_the_start_and_search_the_end(decoder, g
 
 
 def test_special_tokens_are_never_chosen(decoder, backbone, given, monkeypatch):
-    monkeypatch.setattr("promptdiffusion.models.decoder.UNSEEN_TOKEN_PENALTY", 1000.0)
     monkeypatch.setattr(backbone, "detokenize", lambda ids: ids[2:])
-    decoder.seen_tokens.fill_(False)[backbone.special_ids] = True
+    favour(decoder, backbone.special_ids, 1000)
     for ids in search.decode(decoder, given, [0, 1], temperature=1.0):
         assert ids[-1] == backbone.end_id
         assert ids[:-1]
         assert not set(ids[:-1]) & set(backbone.special_ids)
+
+
+def test_a_repeat_penalty_moves_on_from_a_used_word_and_rules_out_a_repeated_trigram(write_by_table, backbone):
+    table = {None: {"a": 1}, "a": {"pub": 1}, "pub": {"is": 1}, "is": {"a": 0.7, "good": 0.3}, "good": {None: 1}}
+    costs = torch.ones(backbone.vocabulary_size)
+    assert "good" not in write_by_table(table).pop()
+    assert write_by_table(table, repeat_costs=costs) == {"a pub is good"}
+    assert write_by_table({None: {"a": 1}, "a": {None: 0.6, "pub": 0.4}, "pub": {None: 1}}, repeat_costs=costs) == {"a"}
+    table["pub"] = {"is": 0.9, "good": 0.1}
+    assert write_by_table(table, repeat_costs=costs / 10) == {"a pub is a pub good"}

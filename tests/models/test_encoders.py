@@ -4,14 +4,15 @@ from torch.nn.utils.rnn import pad_sequence
 
 from promptdiffusion import PromptDiffusionError
 from promptdiffusion.models.backbone import Backbone
-from promptdiffusion.models.codec import LatentEncoder
+from promptdiffusion.models.codec import Codec, LatentEncoder
 from promptdiffusion.models.config import CodecConfig, DenoiserConfig
 from promptdiffusion.models.denoiser import TransformerDenoiser
+from promptdiffusion.models.projections import Projection
 from promptdiffusion.models.prompt_encoder import PromptEncoder
 from promptdiffusion.prompts.prompt import Prompt
 from promptdiffusion.runtime import Runtime
 
-CODEC = CodecConfig(plan_vectors=2, latent_width=8, width=32, max_tokens=24)
+CODEC = CodecConfig(plan_vectors=2, gist_vectors=1, latent_width=8, width=32, max_tokens=24)
 
 
 @pytest.mark.parametrize(("text", "words"), [("Marlow serves food.", 4), ("A family-run pub, 5 stars!", 9)])
@@ -46,18 +47,29 @@ def test_the_denoiser_reads_all_of_its_prompt_and_none_of_its_padding(backbone, 
     denoiser = TransformerDenoiser(DenoiserConfig(width=32, blocks=2), CODEC, backbone.width)
     for weight in denoiser.parameters():
         torch.nn.init.normal_(weight, std=0.2)
-    encoder, z_t = PromptEncoder(backbone, 24, joined=joined), torch.randn(2, 5, 8)
+    encoder, z_t = PromptEncoder(Codec(CODEC, backbone), joined=joined), torch.randn(2, 5, 8)
 
     def first_plan(prompts, sizes):
         mask = torch.arange(max(sizes)) < torch.tensor(sizes)[:, None]
         bound = denoiser.bind(encoder(prompts), mask)
         return bound(z_t[: len(sizes), : max(sizes)], torch.zeros(len(sizes)))[0, :2]
 
-    short, long = Prompt(("food: Thai",)), Prompt(("a: b", "c: d"), ("An example.",), ("DET", "NOUN", "X"), 3)
+    short, long = Prompt(("food: Thai",)), Prompt(("a: b", "c: d"), ("An example.",), ("DET", "NOUN", "X"), 3, "A pub.")
     torch.testing.assert_close(first_plan([short, long], [2, 5]), first_plan([short], [2]), atol=1e-4, rtol=0)
     for part in vars(long):
         without = Prompt(**vars(long) | {part: getattr(Prompt(), part)})
         assert not torch.allclose(first_plan([without], [5]), first_plan([long], [5]), atol=1e-4), part
+
+
+def test_a_projection_keeps_the_main_components_and_spreads_them_evenly():
+    rows = (
+        torch.randn(4000, 6, generator=torch.Generator().manual_seed(0)) * torch.tensor([0.01, 4, 0.01, 1, 1, 0.01]) + 7
+    )
+    projection = Projection(6, 3)
+    projection.fit(rows)
+    assert projection.matrix[[0, 2, 5]].abs().max() < 0.01
+    assert projection(rows).mean(0).abs().max() < 1e-3
+    assert torch.linalg.eigvalsh(projection(rows).T.cov()).tolist() == pytest.approx([1, 1, 4], rel=0.05)
 
 
 def test_no_network_on_first_use(monkeypatch):

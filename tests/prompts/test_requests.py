@@ -3,10 +3,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from promptdiffusion import PromptDiffusionError, Request
-from promptdiffusion.prompts.catalogue import Catalogue
+from promptdiffusion.prompts.catalogue import Catalogue, Domain
 
 FIELDS = {"eatType": ("coffee shop", "pub"), "near": ("Café Nord",), "familyFriendly": ("no", "yes")}
-CATALOGUE = Catalogue(fields=FIELDS, min_words=3, max_words=20)
+CATALOGUE = Catalogue(
+    fields=FIELDS | {"domain": ("films", "pubs"), "mood": ("glad",)},
+    domains={
+        "pubs": Domain(fields=tuple(FIELDS), has_records=True, min_words=3, max_words=12),
+        "films": Domain(fields=("mood",), has_records=False, min_words=8, max_words=20),
+    },
+    placeholders={"near": "Xan"},
+)
 
 
 def resolve(request, **options):
@@ -45,6 +52,11 @@ def test_an_unknown_value_runs_only_when_allowed():
         ({"length": 5, "pos": ["DET", "NOUN", "PUNCT"]}, "use length 3"),
         ({"length": "long"}, "length: .*integer"),
         ({"lenght": 5}, "did you mean 'length'"),
+        ({"attributes": {"eatType": "pub"}, "length": 15}, "nearest valid length is 12"),
+        ({"attributes": {"domain": "films"}, "length": 4}, "nearest valid length is 8"),
+        ({"attributes": {"eatType": "pub", "mood": "glad"}}, "No domain has eatType and mood"),
+        ({"attributes": {"domain": "pubs", "mood": "glad"}}, "No domain has domain and mood"),
+        ({"like": " "}, "like: the text is empty"),
         ({"only": True}, "none are set"),
         ({"examples": [" "]}, "empty"),
         ({"examples": ["\ud800"]}, "examples"),

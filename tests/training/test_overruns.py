@@ -3,6 +3,7 @@ import torch
 from promptdiffusion.models.config import CodecConfig
 from promptdiffusion.models.decoder import Decoder
 from promptdiffusion.models.latent_reader import DecoderInput
+from promptdiffusion.training.candidates import CandidateDraws
 from promptdiffusion.training.overruns import losses_with_overruns
 
 TEXT, WORDS, ROWS = "Marlow is a pub by the park with Thai food by the harbour.", 14, 40
@@ -13,7 +14,9 @@ def losses(backbone, skeleton_words, word_count):
     decoder = Decoder(CodecConfig(plan_vectors=2, latent_width=8, width=32), backbone)
     tokens = backbone.pad(backbone.tokenize([TEXT] * ROWS))
     given = DecoderInput.of(torch.randn(ROWS, 2 + skeleton_words, 8), 2, torch.ones(ROWS), [word_count] * ROWS)
-    mixed = losses_with_overruns(decoder, tokens, given, torch.Generator().manual_seed(0))
+    generator, draws = torch.Generator().manual_seed(0), CandidateDraws(tokens.tolist(), backbone.vocabulary_size, 50)
+    candidates = draws.draw(backbone.teacher_forced(tokens)[2], generator, everything=True)
+    mixed = losses_with_overruns(decoder, tokens, given, candidates, generator)
     return mixed, decoder.token_losses(tokens, given)
 
 

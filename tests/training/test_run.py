@@ -136,7 +136,8 @@ def test_minutes_become_steps_in_the_recipes_proportions(monkeypatch):
 
 def test_the_paper_preset_trains_on_another_models_codec(tmp_path, training_options, model_folder):
     recipe = tmp_path / "paper.toml"
-    recipe.write_text((PRESETS / "paper.toml").read_text() + "[stages]\ndenoiser = { batch_tokens = 32 }\n")
+    paper = (PRESETS / "paper.toml").read_text()
+    recipe.write_text(f'corpora = ["e2e"]\n{paper}[stages]\ndenoiser = {{ batch_tokens = 32 }}\n')
     out = train(out=tmp_path / "paper", steps=4, codec=model_folder, **training_options | {"recipe": recipe})
     ours, theirs = load_file(out / "model.safetensors"), load_file(model_folder / "model.safetensors")
     assert all(torch.equal(ours[name], theirs[name]) for name in theirs if name.startswith("codec."))

@@ -12,14 +12,18 @@ from promptdiffusion.measures.tagger import DEFAULT_TAGGER
 
 def evaluate(
     out: Annotated[Path, Option(help="A folder for the samples, scores.json and report.md.")],
-    task: Annotated[
-        list[str] | None,
-        Option(help="semantic, pos, length, semantic-length, records, round-trip or bound. Default: all."),
+    corpus: Annotated[
+        str | None, Option(help="e2e, imdb, ag_news or banking77. Default: the one --samples asks for, else e2e.")
     ] = None,
-    split: Annotated[str, Option(help="test, or dev to choose settings on.")] = "test",
-    outputs: Annotated[int, Option(min=2, help="At least this many texts a task; under 500, a quick look.")] = 500,
+    task: Annotated[list[str] | None, Option(help="One of the corpus's tasks; repeatable. Default: all.")] = None,
+    samples: Annotated[Path | None, Option(help="Score this file of another system's texts, not a model.")] = None,
+    reference: Annotated[Path | None, Option(help="Score --samples against this labelled table of yours.")] = None,
+    text_column: Annotated[str, Option(help="In --samples and --reference.")] = "text",
+    label_column: Annotated[str, Option(help="In --samples and --reference.")] = "label",
+    split: options.Split = "test",
+    outputs: Annotated[int, Option(min=2, max=50_000, help="Texts a task, at least; under 500, a quick look.")] = 500,
     seed: int = 0,
-    force: Annotated[bool, Option("--force", help="Replace a report in --out.")] = False,
+    force: options.ReplaceReport = False,
     data_dir: options.DataDir = None,
     model: options.ModelOption = None,
     guidance: options.Guidance = None,
@@ -28,24 +32,24 @@ def evaluate(
     noise_scale: options.NoiseScale = None,
     temperature: options.Temperature = None,
     beams: options.Beams = None,
+    repeat_penalty: options.RepeatPenalty = None,
+    closeness: options.Closeness = None,
+    judge: options.Judge = None,
     tagger: options.TaggerOption = DEFAULT_TAGGER,
-    teacher: Annotated[str, Option(help="The GPT-2 to fine-tune as judge of fluency.")] = "openai-community/gpt2",
+    teacher: Annotated[str, Option(help="The GPT-2 to fine-tune as E2E's judge of fluency.")] = "openai-community/gpt2",
     teacher_steps: Annotated[int, Option(min=1, help="It is fine-tuned once, then cached.")] = 300,
     device: options.Device = "auto",
     precision: options.Precision = "auto",
     backbone: options.BackboneOption = None,
 ) -> None:
-    """Score a model on the paper's Table 1 and on record-to-text."""
-    from promptdiffusion.data.e2e import E2E
-    from promptdiffusion.evaluation.benchmark import Benchmark, run_benchmark
-    from promptdiffusion.evaluation.judges import Judges
+    """Score a model, or anyone's texts, on the paper's two tables."""
+    from promptdiffusion.errors import PromptDiffusionError
+    from promptdiffusion.evaluation.benchmark import CHUNK
     from promptdiffusion.evaluation.report import check_destination, write_report
-    from promptdiffusion.measures.tagger import Tagger
+    from promptdiffusion.evaluation.run import Evaluation
     from promptdiffusion.runtime import Runtime
     from promptdiffusion.settings import Settings
-    from promptdiffusion.storage import ModelFolder
 
-    benchmark = Benchmark.choose(task, split, outputs, seed)
     settings = Settings(
         guidance=guidance,
         steps=steps,
@@ -53,9 +57,19 @@ def evaluate(
         noise_scale=noise_scale,
         temperature=temperature,
         beams=beams,
+        repeat_penalty=repeat_penalty,
+        closeness=closeness,
+        batch_size=CHUNK,
     )
-    runtime, folder, corpus = Runtime.choose(device, precision), ModelFolder.open(model), E2E(data_dir)
+    if reference is not None and (samples is None or corpus is not None):
+        raise PromptDiffusionError("--reference takes the place of --corpus for --samples; give those two alone.")
+    if samples is not None and (model or settings != Settings(batch_size=CHUNK)):
+        raise PromptDiffusionError("--samples are already written; leave out --model and sampling settings.")
+    runtime, judges = Runtime.choose(device, precision), options.pairs(judge, "--judge")
+    evaluation = Evaluation(data_dir, split.lower(), runtime, judges, tagger, teacher, teacher_steps)
     check_destination(out, force=force)
-    judges = Judges(corpus, folder.config, Tagger(tagger), teacher, teacher_steps, runtime)
-    report = run_benchmark(benchmark, folder.load(runtime, backbone), settings, corpus, judges, out)
+    if samples is None:
+        report = evaluation.of_model(model, backbone, corpus or "e2e", task, outputs, seed, settings, out)
+    else:
+        report = evaluation.of_samples(samples, corpus, task or [], reference, text_column, label_column)
     sys.stdout.buffer.write(write_report(report, out).encode())

@@ -1,23 +1,23 @@
 """`promptdiffusion generate`"""
 
-import json
 import sys
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Option
 
 from promptdiffusion.cli import options
 from promptdiffusion.errors import PromptDiffusionError
-from promptdiffusion.files import read_text
+from promptdiffusion.files import json_lines
 from promptdiffusion.progress import notify
 
 
 def generate(
     set_: Annotated[list[str] | None, Option("--set", metavar="FIELD=VALUE", help="An attribute; repeatable.")] = None,
     only: Annotated[bool, Option("--only", help="State these attributes and no others.")] = False,
-    example: Annotated[list[str] | None, Option(help="A text of the class; repeatable.")] = None,
+    example: Annotated[list[str] | None, Option(help="A text of the class; repeatable. Needs no label.")] = None,
+    like: Annotated[str | None, Option(help="Write new text on the subject of this one.")] = None,
+    retrieve_from: Annotated[Path | None, Option(help="Find the example in this file of your own texts.")] = None,
     length: Annotated[int | None, Option(help="In words; punctuation marks count.")] = None,
     pos: Annotated[str | None, Option(help='Universal POS tags, such as "PROPN AUX DET NOUN PUNCT".')] = None,
     requests: Annotated[Path | None, Option(help="A JSON Lines file with one request a line.")] = None,
@@ -28,7 +28,9 @@ def generate(
     resume: Annotated[bool, Option("--resume", help="Continue an interrupted run into --out.")] = False,
     force: Annotated[bool, Option("--force", help="Replace --out.")] = False,
     unique: Annotated[bool, Option("--unique", help="Redraw duplicates.")] = False,
-    allow_unknown: Annotated[bool, Option("--allow-unknown", help="Accept values the model never saw.")] = False,
+    allow_unknown: Annotated[
+        bool, Option("--allow-unknown", help="Accept values and pairings the model never saw.")
+    ] = False,
     model: options.ModelOption = None,
     guidance: options.Guidance = None,
     steps: options.Steps = None,
@@ -36,6 +38,8 @@ def generate(
     noise_scale: options.NoiseScale = None,
     temperature: options.Temperature = None,
     beams: options.Beams = None,
+    repeat_penalty: options.RepeatPenalty = None,
+    closeness: options.Closeness = None,
     batch_size: int = 32,
     device: options.Device = "auto",
     precision: options.Precision = "auto",
@@ -43,21 +47,24 @@ def generate(
 ) -> None:
     """Write texts that obey a request."""
     flags = {
-        "attributes": _attributes(set_ or []),
+        "attributes": options.pairs(set_, "--set"),
         "only": only,
         "examples": example,
+        "like": like,
         "length": length,
         "pos": pos,
     }
-    if requests is not None and (set_ or only or example or length is not None or pos is not None):
+    if requests is not None and (set_ or only or example or (like, length, pos) != (None, None, None)):
         raise PromptDiffusionError("--requests does not combine with other controls; put them in its lines.")
     if resume and out is None:
         raise PromptDiffusionError("--resume continues a file; name it with --out.")
-    if out is not None and requests is not None and out.resolve() == requests.resolve():
-        raise PromptDiffusionError("--out is the requests file itself; choose another.")
+    for role, path in {"requests file": requests, "file to retrieve from": retrieve_from}.items():
+        if out is not None and path is not None and out.resolve() == path.resolve():
+            raise PromptDiffusionError(f"--out is the {role} itself; choose another.")
 
     from promptdiffusion.output import OutputFile, choose_format, format_lines
     from promptdiffusion.pipeline import PromptDiffusion, check_requests, new_seed
+    from promptdiffusion.retrieval import check_texts
     from promptdiffusion.runtime import Runtime
     from promptdiffusion.settings import Settings
     from promptdiffusion.storage import ModelFolder
@@ -74,19 +81,24 @@ def generate(
         noise_scale=noise_scale,
         temperature=temperature,
         beams=beams,
+        repeat_penalty=repeat_penalty,
+        closeness=closeness,
         batch_size=batch_size,
         allow_unknown=allow_unknown,
         unique=unique,
     )
-    given = [("", flags)] if requests is None else _request_lines(requests)
-    checked = check_requests(given, n, folder.config.catalogue, settings)
+    given = [("", flags)] if requests is None else json_lines(requests)
+    checked = check_requests(given, n, folder.config.catalogue, settings, retrieve_from is not None)
+    if not checked:
+        raise PromptDiffusionError(f"{requests} holds no requests; write one JSON object a line.")
+    own_texts = [] if retrieve_from is None else check_texts(retrieve_from)
 
     if out is None:
         pipeline = PromptDiffusion(folder.load(runtime, backbone))
         if seed is None:
             seed = new_seed()
             notify(f"Seed {seed}")
-        for _, results in pipeline._batches(checked, n, seed, settings, 0, set()):
+        for _, results in pipeline._batches(checked, n, seed, settings, own_texts, 0, set()):
             sys.stdout.buffer.write(format_lines(results, format_))
             sys.stdout.flush()
         return
@@ -95,35 +107,12 @@ def generate(
         "requests": (checked, n),
         **{name.replace("_", " "): value for name, value in vars(settings).items()},
         "model": (folder.weights_sha256, folder.config.defaults),
+        "texts to retrieve from": own_texts,
         "format": format_,
     }
     file = OutputFile(out, format_, run, seed, resume=resume, force=force)
     pipeline = PromptDiffusion(folder.load(runtime, backbone))
     if seed is None:
         notify(f"Seed {file.seed}")
-    file.write(pipeline._batches(checked, n, file.seed, settings, file.start, file.texts() if unique else set()))
-
-
-def _attributes(pairs: list[str]) -> dict[str, str]:
-    attributes: dict[str, str] = {}
-    for pair in pairs:
-        field, equals, value = pair.partition("=")
-        if not equals:
-            raise PromptDiffusionError(f"--set {pair} has no '='; write it as FIELD=VALUE, such as food=Italian.")
-        if attributes.setdefault(field.strip(), value) != value:
-            raise PromptDiffusionError(f"The field {field!r} is given two values; keep one.")
-    return attributes
-
-
-def _request_lines(path: Path) -> Iterator[tuple[str, Any]]:
-    lines = [(number, line) for number, line in enumerate(read_text(path).split("\n"), 1) if line.strip()]
-    if not lines:
-        raise PromptDiffusionError(f"{path} holds no requests; write one JSON object a line.")
-    for number, line in lines:
-        try:
-            yield f"{path} line {number}", json.loads(line)
-        except (ValueError, RecursionError) as error:
-            cause = f"{error.msg} at column {error.colno}" if isinstance(error, json.JSONDecodeError) else "too large"
-            raise PromptDiffusionError(
-                f"{path} line {number} is not JSON ({cause}); write one JSON object a line."
-            ) from None
+    seen = file.texts() if unique else set()
+    file.write(pipeline._batches(checked, n, file.seed, settings, own_texts, file.start, seen))

@@ -15,12 +15,14 @@ def info(model: ModelOption = None) -> None:
     lines = [
         "Fields and values",
         *(f"  {field}: {', '.join(values)}" for field, values in catalogue.fields.items()),
+        "\nFields of each domain",
+        *(f"  {name}: {', '.join(domain.fields)}" for name, domain in catalogue.domains.items()),
         "\nLimits",
-        f"  length: {catalogue.min_words} to {catalogue.max_words} words",
+        *(f"  length, {name}: {d.min_words} to {d.max_words} words" for name, d in catalogue.domains.items()),
         f"  POS tags: {' '.join(POS_TAGS)}",
         f"  examples: up to {MAX_EXAMPLES}, each cut to {config.codec.max_tokens} tokens",
         "\nDefault settings, by kind of request",
-        *(f"  {kind}: {sampling}" for kind, sampling in config.defaults),
+        *(f"  {kind}: {sampling}" for kind, sampling in config.defaults.by_kind().items()),
         "",
         folder.card,
     ]

@@ -6,6 +6,7 @@ from typing import NoReturn
 
 import typer
 
+from promptdiffusion.cli.ablate import ablate
 from promptdiffusion.cli.evaluate import evaluate
 from promptdiffusion.cli.generate import generate
 from promptdiffusion.cli.info import info
@@ -17,7 +18,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (generate, info, train, evaluate):
+for command in (generate, info, train, evaluate, ablate):
     app.command()(command)
 
 

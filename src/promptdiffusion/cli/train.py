@@ -12,7 +12,7 @@ from promptdiffusion.progress import notify
 
 def train(
     out: Annotated[Path, Option(help="The model folder to write.")],
-    recipe: Annotated[str, Option(help="e2e, paper, or a TOML file.")] = "e2e",
+    recipe: Annotated[str, Option(help="multitask, e2e, paper, or a TOML file.")] = "multitask",
     data_dir: DataDir = None,
     minutes: Annotated[float | None, Option(help="Fit the whole run into about this many minutes.")] = None,
     steps: Annotated[int | None, Option(help="Share this many steps among the stages.")] = None,
@@ -25,7 +25,7 @@ def train(
     device: Device = "auto",
     precision: Precision = "auto",
 ) -> None:
-    """Train a model on the E2E corpus."""
+    """Train a model on E2E, IMDB and AG News, or on those that the recipe names."""
     from promptdiffusion.training import run
 
     run.train(

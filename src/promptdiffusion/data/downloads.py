@@ -1,10 +1,12 @@
-"""Corpus files from their makers, checked against a checksum."""
+"""Corpus files from their makers, checked against a checksum, or from the Hugging Face hub."""
 
 import hashlib
 import http.client
 import urllib.request
 from pathlib import Path
 from typing import NamedTuple
+
+from huggingface_hub import hf_hub_download
 
 from promptdiffusion.errors import PromptDiffusionError, first_line
 from promptdiffusion.files import atomic_path
@@ -35,3 +37,13 @@ def download(source: Source, path: Path) -> Path:
     with atomic_path(path) as partial:
         partial.write_bytes(content)
     return path
+
+
+def hub_file(dataset: str, name: str) -> Path:
+    try:
+        return Path(hf_hub_download(dataset, name, repo_type="dataset"))
+    except Exception as error:  # the hub client raises its HTTP library's errors as well as its own
+        raise PromptDiffusionError(
+            f"Cannot download {dataset} from the Hugging Face hub ({type(error).__name__}); "
+            "connect to the network, or put the corpus in a folder and pass it as --data-dir."
+        ) from error

@@ -4,11 +4,12 @@ import json
 import re
 import zlib
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
-from promptdiffusion.data.corpus import LabelledText
+from promptdiffusion.data.corpus import LabelledText, corpus_file, squeeze
 from promptdiffusion.data.downloads import Source, download
 from promptdiffusion.data.tables import read_columns
 from promptdiffusion.errors import PromptDiffusionError
@@ -17,13 +18,8 @@ from promptdiffusion.measures.matching import ends_sentence, states_value
 
 T = TypeVar("T")
 
-DOMAIN = {"domain": "restaurants"}
 YES_NO_FIELD = "familyFriendly"
 HELD_OUT_ONE_IN = 20
-CREDIT = (
-    "The E2E corpus: restaurant descriptions written by crowd workers, collected by Novikova, Dušek and "
-    "Rieser (2017), under CC BY-SA 4.0."
-)
 
 _CORPUS = "https://raw.githubusercontent.com/tuetschek/e2e-dataset/ab0d967/"
 _TARGETS = "https://raw.githubusercontent.com/XiangLi1999/Diffusion-LM/759889d/datasets/control_target/"
@@ -54,16 +50,17 @@ def label(text: str, record: dict[str, str], *, is_variant: bool = False) -> Lab
         for field, value in record.items()
         if (_MENTIONS_FAMILIES.search(text) if field == YES_NO_FIELD else states_value(text, value))
     }
-    return LabelledText(text, record, stated, is_variant)
-
-
-def squeeze(text: str) -> str:
-    """The text without case, spaces or final stop: equal for two spellings of one sentence."""
-    return "".join(text.casefold().split()).rstrip(".!?")
+    return LabelledText(text, record, stated, is_variant, E2E.domain)
 
 
 class E2E:
     """The corpus from a folder or, with none given, from its makers."""
+
+    name, domain = "e2e", "restaurants"
+    credit = (
+        "E2E: restaurant descriptions written by crowd workers, collected by Novikova, Dušek and Rieser (2017), "
+        "under CC BY-SA 4.0."
+    )
 
     def __init__(self, folder: Path | None = None) -> None:
         self._folder = folder / "e2e" if folder and (folder / "e2e").is_dir() else folder
@@ -134,11 +131,7 @@ class E2E:
     def _path(self, name: str) -> Path:
         if self._folder is None:
             return download(SOURCES[name], cache_folder() / "e2e" / name)
-        if not (self._folder / name).is_file():
-            raise PromptDiffusionError(
-                f"{self._folder} holds no {name}; check --data-dir, or leave it out to download the corpus."
-            )
-        return self._folder / name
+        return corpus_file(self._folder, self.name, name)
 
     def _json_lines(self, name: str, parse: Callable[[Any], T]) -> list[T]:
         path, parsed = self._path(name), []
@@ -158,4 +151,4 @@ def with_full_stop(row: LabelledText) -> LabelledText:
     """One text in nine lacks it, and a model would learn to leave it off."""
     if ends_sentence(row.text):
         return row
-    return LabelledText(row.text.rstrip(" ,;:") + ".", row.record, row.stated)
+    return replace(row, text=row.text.rstrip(" ,;:") + ".")

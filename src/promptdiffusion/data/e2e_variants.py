@@ -16,6 +16,8 @@ from promptdiffusion.measures.matching import value_pattern
 SWAPPED_FIELDS = ("name", "near", "eatType", "food")
 NEVER_SWAPPED = "Fast food"  # a noun, where the other cuisines are adjectives
 FIRST_SENTENCE_SHARE = 0.2
+# One rare token each, which BART already treats as a name. A user's own name replaces it afterwards.
+PLACEHOLDERS = {"name": "Zed", "near": "Xan"}
 _SENTENCE_BREAK = re.compile(r"(?<=[.!?]) (?=[A-Z])")
 
 
@@ -35,6 +37,19 @@ def with_variants(texts: Sequence[LabelledText], share: float, seed: int) -> lis
             source = _first_sentence(rng.choice(several_sentences))
         variants.append(_swap_values(source, values, rng))
     return [*texts, *variants]
+
+
+def placeholder_variants(texts: Sequence[LabelledText], share: float, seed: int) -> list[LabelledText]:
+    """`share` variants for each text, with a placeholder for the name, the landmark or both."""
+    rng, variants = random.Random(f"placeholders {seed}"), []
+    for source in rng.choices(texts, k=round(len(texts) * share)):
+        text, record = source.text, dict(source.record)
+        fields = sorted(PLACEHOLDERS.keys() & source.stated.keys())
+        for field in rng.sample(fields, min(rng.choice((1, 2)), len(fields))):
+            pattern = rf"(?:\bthe )?{value_pattern(record[field]).pattern}"
+            text, record[field] = re.sub(pattern, PLACEHOLDERS[field], text, flags=re.IGNORECASE), PLACEHOLDERS[field]
+        variants.append(label(text, record, is_variant=True))
+    return variants
 
 
 def _first_sentence(source: LabelledText) -> LabelledText:

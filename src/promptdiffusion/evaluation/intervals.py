@@ -16,6 +16,11 @@ class Score(NamedTuple):
     low: float
     high: float
 
+    @classmethod
+    def exact(cls, value: float) -> "Score":
+        """For a measure with no interval."""
+        return cls(value, value, value)
+
     def scaled(self, factor: float) -> "Score":
         return Score(*(factor * part for part in self))
 

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor
-from torch.nn.utils.rnn import pad_sequence
 
 from promptdiffusion.diffusion.bound import variational_bound
 from promptdiffusion.diffusion.schedules import DDPM_STEPS, SCHEDULES, noise_levels
@@ -15,15 +14,18 @@ from promptdiffusion.prompts.prompt import Prompt
 from promptdiffusion.prompts.request import Request
 from promptdiffusion.sampling import DiffusionWriter
 from promptdiffusion.seeds import seeded_generator
-from promptdiffusion.settings import Settings
+from promptdiffusion.settings import Sampling, Settings
 
 
 @torch.no_grad()
-def round_trip(model: Model, settings: Settings, texts: Sequence[str], seeds: Sequence[int]) -> list[str]:
-    """Encode each text to its plan alone, and decode that as a generated plan would be."""
-    sampling = settings._over(model.config.defaults.plain)
+def round_trip(model: Model, sampling: Sampling, texts: Sequence[str], seeds: Sequence[int]) -> list[str]:
+    """Encode each text and decode it: from its plan alone or, with `closeness`, from its wording too."""
+    writer, encoder = DiffusionWriter(model, Settings()), model.codec.encoder
     with model.backbone.runtime.autocast():
-        return DiffusionWriter(model, settings).decode(_encode(model, texts)[1], [0] * len(texts), seeds, sampling)
+        given = writer.decoder_input(encoder.plan(*encoder.read(texts)), [Prompt()] * len(texts), sampling)
+        if sampling.closeness:
+            given = writer.with_wording(given, texts, seeds, sampling.closeness)
+        return writer.decode(given, seeds, sampling)
 
 
 @torch.no_grad()
@@ -37,7 +39,8 @@ def bound_terms(
     generator = seeded_generator(seed, "bound")
     levels = noise_levels(SCHEDULES[model.config.denoiser.schedule], DDPM_STEPS)
     with model.backbone.runtime.autocast():
-        tokens, plan = _encode(model, texts)
+        states, tokens = model.codec.encoder.read(texts)
+        plan = model.codec.encoder.plan(states, tokens)
 
     def reconstruction(z_1: Tensor) -> Tensor:
         log_snr = plan.new_full((len(plan),), model.config.defaults.plain.plan_log_snr)
@@ -57,9 +60,3 @@ def bound_terms(
         "Total": bound.total,
     }
     return {name: bootstrap(term.tolist()) for name, term in terms.items()}, bound.steps.mean(1).flip(0).tolist()
-
-
-def _encode(model: Model, texts: Sequence[str]) -> tuple[Tensor, Tensor]:
-    ids = model.backbone.tokenize(texts)
-    tokens = model.backbone.pad(ids)
-    return tokens, model.codec.encoder.plan(pad_sequence(model.backbone.encode(ids), batch_first=True), tokens)

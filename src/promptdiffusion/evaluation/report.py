@@ -1,5 +1,6 @@
 """A benchmark's scores, as JSON and as Markdown tables."""
 
+import re
 from pathlib import Path
 
 from pydantic import BaseModel
@@ -10,33 +11,25 @@ from promptdiffusion.files import write_text
 from promptdiffusion.settings import Sampling
 
 SCORES, TABLES = "scores.json", "report.md"
-TITLES = {
-    "semantic": "Semantic control",
-    "pos": "POS control",
-    "length": "Length control",
-    "semantic-length": "Attribute and length together",
-    "records": "Whole records",
-    "round-trip": "Round trip through the plan",
-    "bound": "Variational bound, in nats a text",
-}
-NOTES = (
-    "- `human` rows are held-out texts, there for fluency and variety. Nobody wrote them to meet these requests, so "
-    "their control scores are no measure of people. A missing full stop is added to them, and the split keeps copies "
-    "of training text out of the control tasks. Their BLEU is against a record's other references, where it has any.",
-    "- `prompt-withheld` rows hide the prompt from the denoiser. The decoder still gets the word count.",
-)
-_DECIMALS = {"Perplexity": 2, "BLEU": 2, "Distinct trigrams": 0, "L_T": 3}
+OURS, WITHHELD, HUMAN = "promptdiffusion", "prompt-withheld", "human"
+_DECIMALS = {"Perplexity": 2, "BLEU": 2, "Distinct trigrams": 0, "Distinct words": 0, "L_T": 3, "MAUVE": 3}
+
+Rows = dict[str, dict[str, Score]]  # by system and measure
 
 
 class Report(BaseModel):
-    split: str
-    seed: int
-    judges: str
-    device: str
-    settings: dict[str, Sampling]
+    title: str
+    run: str = ""
+    judges: list[str]
+    notes: list[str]
+    settings: dict[str, Sampling] = {}
+    titles: dict[str, str] = {}  # these three by task
     outputs: dict[str, int] = {}
-    scores: dict[str, dict[str, dict[str, Score]]] = {}  # by task, system and measure
+    scores: dict[str, Rows] = {}
     bound_steps: dict[str, list[float]] = {}  # L_1 to L_T-1, by system
+
+    def add(self, task: str, title: str, outputs: int, rows: Rows) -> None:
+        self.titles[task], self.outputs[task], self.scores[task] = title, outputs, rows
 
 
 def check_destination(out: Path, *, force: bool) -> None:
@@ -45,35 +38,47 @@ def check_destination(out: Path, *, force: bool) -> None:
     out.mkdir(parents=True, exist_ok=True)
 
 
-def write_report(report: Report, out: Path) -> str:
-    lines = [
-        "# E2E benchmark\n",
-        f"Split: {report.split}. Seed: {report.seed}. Device: {report.device}. Judges: {report.judges}.",
-        "Brackets hold 95 % intervals.\n",
-        *NOTES,
-        *(f"- Settings for `{kind}` requests: `{sampling}`" for kind, sampling in report.settings.items()),
-    ]
-    for task, rows in report.scores.items():
-        measures = list(next(iter(rows.values())))
-        lines += [
-            f"\n## {TITLES[task]} ({report.outputs[task]} texts a row)\n",
-            _row(["", *measures]),
-            _row(["---"] * (len(measures) + 1)),
-            *(_row([system, *(_cell(name, row[name]) for name in measures)]) for system, row in rows.items()),
-        ]
-    tables = "\n".join(lines) + "\n"
-    for task in TITLES.keys() - report.scores.keys():  # a replaced report's samples would pass for this one's
+def remove_stale_samples(report: Report, tasks: set[str], out: Path) -> None:
+    """A replaced report's samples would pass for this one's."""
+    for task in tasks - report.scores.keys():
         for stale in out.glob(f"samples/*/{task}.jsonl"):
             stale.unlink()
-    write_text(out / SCORES, report.model_dump_json(indent=1) + "\n")
+
+
+def write_report(report: Report, out: Path) -> str:
+    lines = [
+        f"# {_as_text(report.title)}\n",
+        f"{report.run} Brackets hold 95 % intervals.\n".lstrip(),
+        *(f"- {note}" for note in report.notes),
+        *(f"- Settings for `{kind}` requests: `{sampling}`" for kind, sampling in report.settings.items()),
+        "\nJudges:\n",
+        *(f"- {judge}" for judge in report.judges),
+    ]
+    for task, rows in report.scores.items():
+        measures = list(dict.fromkeys(measure for row in rows.values() for measure in row))
+        lines += [
+            f"\n## {report.titles[task]} ({report.outputs[task]} texts a row)\n",
+            _row(["", *measures]),
+            _row(["---"] * (len(measures) + 1)),
+            *(_row([_as_text(system), *(_cell(m, row.get(m)) for m in measures)]) for system, row in rows.items()),
+        ]
+    tables = "\n".join(lines) + "\n"
+    write_text(out / SCORES, report.model_dump_json(indent=1, exclude_defaults=True) + "\n")
     write_text(out / TABLES, tables)
     return tables
+
+
+def _as_text(name: str) -> str:
+    """A user's file name must not be read as Markdown or HTML."""
+    return re.sub(r"[\\`*\[\]<>|&]", r"\\\g<0>", " ".join(name.split()))
 
 
 def _row(cells: list[str]) -> str:
     return f"| {' | '.join(cells)} |"
 
 
-def _cell(measure: str, score: Score) -> str:
-    value, low, high = (f"{part:.{_DECIMALS.get(measure, 1)}f}" for part in score)
-    return f"{value} ({low} to {high})"
+def _cell(measure: str, score: Score | None) -> str:
+    if score is None:
+        return ""
+    value, low, high = (f"{part:.{_DECIMALS.get(measure.split(',')[0], 1)}f}" for part in score)
+    return value if score.low == score.high else f"{value} ({low} to {high})"

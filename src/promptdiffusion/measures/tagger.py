@@ -29,6 +29,8 @@ class Tagger:
                 "or give its folder with --tagger."
             ) from None
         self.name = "{lang}_{name} {version}".format_map(self._pipeline.meta)
+        quoted = self._pipeline.meta.get("performance", {}).get("tag_acc")
+        self.accuracy = f"whose makers report {100 * quoted:.1f} % of tags right" if quoted else "of unknown accuracy"
 
     def tag(self, texts: Iterable[str]) -> Iterator[Tagged]:
         for document in self._pipeline.pipe(texts, batch_size=64):

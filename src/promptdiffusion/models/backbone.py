@@ -31,7 +31,11 @@ class Backbone:
         pieces = self.tokenizer.backend_tokenizer.decode_batch([[id_] for id_ in range(self.vocabulary_size)])
         self._is_alphanumeric = torch.tensor([piece.strip().isalnum() for piece in pieces]).to(runtime.device)
         self._is_blank = torch.tensor([not piece.strip() for piece in pieces]).to(runtime.device)
-        self._has_space = torch.tensor([piece.startswith(" ") for piece in pieces]).to(runtime.device)
+        self.has_space = torch.tensor([piece.startswith(" ") for piece in pieces]).to(runtime.device)
+        ids = {piece.casefold(): id_ for id_, piece in enumerate(pieces)}
+        self.caseless = torch.tensor([ids[piece.casefold()] for piece in pieces]).to(
+            runtime.device
+        )  # one id for all cases
 
     def tokenize(self, texts: Sequence[str]) -> list[list[int]]:
         """Token ids with no markers around them. `<mask>` or `</s>` in a text stays plain text."""
@@ -56,7 +60,7 @@ class Backbone:
 
     def starts_word(self, previous: Tensor, tokens: Tensor) -> Tensor:
         """Whether each token begins a word. Punctuation counts as words, as in the published scores."""
-        continues = self._is_alphanumeric[previous] & self._is_alphanumeric[tokens] & ~self._has_space[tokens]
+        continues = self._is_alphanumeric[previous] & self._is_alphanumeric[tokens] & ~self.has_space[tokens]
         return ~continues & ~self._is_blank[tokens] & (tokens != self.pad_id)
 
     def words_so_far(self, tokens: Tensor) -> Tensor:
@@ -73,3 +77,13 @@ class Backbone:
         lengths = (tokens != self.pad_id).sum(1, keepdim=True)
         targets = pad(tokens, (0, 1), value=self.pad_id).scatter(1, lengths, self.end_id)
         return self.with_prefix(tokens), pad(self.words_so_far(tokens), (2, 0)), targets
+
+
+def group_by_length(order: Sequence[int], lengths: Sequence[int], tokens: int) -> list[list[int]]:
+    """Split indices into batches of about `tokens` tokens, padding included."""
+    batches: list[list[int]] = []
+    for index in sorted(order, key=lengths.__getitem__):
+        if not batches or (len(batches[-1]) + 1) * lengths[index] > tokens:
+            batches.append([])
+        batches[-1].append(index)
+    return batches

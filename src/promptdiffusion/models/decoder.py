@@ -19,21 +19,20 @@ from promptdiffusion.models.layers import attend
 from promptdiffusion.models.lora import AdaptedLinear
 from promptdiffusion.models.packed import packed_linear
 
-# Training scores only the tokens that the corpus uses, so nothing else teaches the rest to stay rare.
-UNSEEN_TOKEN_PENALTY = 10.0
-
 
 @dataclass
 class DecoderState:
     """A batch part-way through its texts."""
 
     reading: Reading
-    memory: list[Tensor]  # each layer's keys and values for the plan
+    memory: list[Tensor]  # each layer's keys and values for the plan and the wording
+    memory_mask: Tensor | None
     past: list[Tensor]  # each layer's keys and values for the tokens so far
 
     def select(self, rows: Tensor) -> "DecoderState":
         memory, past = [layer[rows] for layer in self.memory], [layer[rows] for layer in self.past]
-        return DecoderState(self.reading.select(rows), memory, past)
+        mask = None if self.memory_mask is None else self.memory_mask[rows]
+        return DecoderState(self.reading.select(rows), memory, mask, past)
 
 
 class AdaptedLayer(nn.Module):
@@ -51,33 +50,30 @@ class AdaptedLayer(nn.Module):
         self.expand = AdaptedLinear(rank, frozen.fc1)
         self.contract = AdaptedLinear(rank, frozen.fc2)
 
-    def forward(self, hidden: Tensor, memory: Tensor, past: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, hidden: Tensor, memory: Tensor, mask: Tensor | None, past: Tensor) -> tuple[Tensor, Tensor]:
         """Takes a whole prefix with an empty `past`, or one further token."""
         width, is_prefix = hidden.shape[-1], past.shape[1] == 0
         queries, own = self.query_key_value(hidden).split([width, 2 * width], -1)
         own = own if is_prefix else torch.cat([past, own], 1)
         hidden = self._norms[0](hidden + self.out(attend(queries, own, self._heads, causal=is_prefix)))
-        hidden = self._norms[1](hidden + self.cross_out(attend(self.cross_query(hidden), memory, self._heads)))
+        hidden = self._norms[1](hidden + self.cross_out(attend(self.cross_query(hidden), memory, self._heads, mask)))
         return self._norms[2](hidden + self.contract(self._activation(self.expand(hidden)))), own
 
 
 class Decoder(nn.Module):
-    seen_tokens: Tensor
-
     def __init__(self, config: CodecConfig, backbone: Backbone) -> None:
         super().__init__()
         self.backbone, self.max_tokens = backbone, config.max_tokens
         frozen_layers = backbone.bart.decoder.layers
         self.reader = LatentReader(config, backbone.width, len(frozen_layers) + 1)
         self.layers = nn.ModuleList(AdaptedLayer(config.lora_rank, layer) for layer in frozen_layers)
-        self.register_buffer("seen_tokens", torch.ones(backbone.vocabulary_size, dtype=torch.bool))
         self._output_layer: Callable[[Tensor], Tensor] = partial(linear, weight=backbone.bart.shared.weight)
 
     def start(self, given: DecoderInput) -> DecoderState:
         reading = self.reader.start(given)
-        memory = self.reader.memory(given, reading)
+        memory, mask = self.reader.memory(given, reading)
         memories = [layer.get_submodule("cross_key_value")(memory) for layer in self.layers]
-        return DecoderState(reading, memories, [m[:, :0] for m in memories])
+        return DecoderState(reading, memories, mask, [m[:, :0] for m in memories])
 
     def forward(self, tokens: Tensor, words: Tensor, state: DecoderState) -> Tensor:
         """Final states `[B, T, H]` for `tokens`, with `words` begun at each. Advances `state`."""
@@ -88,35 +84,23 @@ class Decoder(nn.Module):
         hidden = bart.layernorm_embedding(embedded + positions)
         *nudges, last_nudge = self.reader.nudges(self.reader.follow(embedded, words, state.reading))
         for index, (layer, nudge) in enumerate(zip(self.layers, nudges, strict=True)):
-            hidden, state.past[index] = layer(hidden + nudge, state.memory[index], state.past[index])
-        return hidden + last_nudge
+            hidden, state.past[index] = layer(hidden + nudge, state.memory[index], state.memory_mask, state.past[index])
+        return hidden + last_nudge + state.reading.leaning
 
     def logits(self, hidden: Tensor) -> Tensor:
         """Scores over BART's whole vocabulary."""
-        scores = self._output_layer(hidden).float()
-        return scores.sub_(UNSEEN_TOKEN_PENALTY * ~self.seen_tokens)
+        return self._output_layer(hidden).float()
 
-    def forced_logits(self, tokens: Tensor, given: DecoderInput, *, seen_only: bool) -> tuple[Tensor, Tensor, Tensor]:
-        """Logits `[B, T + 1, V]` for each token and the end marker, those targets, and which are not padding.
+    def forced_states(self, tokens: Tensor, given: DecoderInput) -> Tensor:
+        """The states `[B, T + 1, H]` from which each token and the end marker are predicted."""
+        inputs, words, _ = self.backbone.teacher_forced(tokens)
+        return self(inputs, words, self.start(given))[:, 1:].contiguous()
 
-        `seen_only` cuts the output layer to the corpus's tokens, which is much faster.
-        """
-        inputs, words, targets = self.backbone.teacher_forced(tokens)
-        hidden = self(inputs, words, self.start(given))[:, 1:].contiguous()
-        is_real = targets != self.backbone.pad_id
-        if not seen_only:
-            return self.logits(hidden), targets, is_real
-        logits = linear(hidden, self.backbone.bart.shared.weight[self.seen_tokens]).float()
-        return logits, self.seen_positions()[targets], is_real
-
-    def token_losses(self, tokens: Tensor, given: DecoderInput, *, seen_only: bool = False) -> Tensor:
+    def token_losses(self, tokens: Tensor, given: DecoderInput) -> Tensor:
         """The negative log-likelihood `[B, T + 1]` of each token and of the end marker; zero on padding."""
-        logits, targets, is_real = self.forced_logits(tokens, given, seen_only=seen_only)
-        return cross_entropy(logits.flatten(0, 1), targets.flatten(), reduction="none").view_as(targets) * is_real
-
-    def seen_positions(self) -> Tensor:
-        """Each seen token's place among the seen tokens."""
-        return (self.seen_tokens.cumsum(0) - 1).clamp(min=0)
+        logits, targets = self.logits(self.forced_states(tokens, given)), self.backbone.teacher_forced(tokens)[2]
+        losses = cross_entropy(logits.flatten(0, 1), targets.flatten(), reduction="none").view_as(targets)
+        return losses * (targets != self.backbone.pad_id)
 
     def merge_adapters(self) -> None:
         """Make ready for generation. The decoder no longer trains afterwards."""

@@ -10,7 +10,7 @@ from torch.nn.functional import silu
 from promptdiffusion.diffusion.process import Denoiser, clean_estimate
 from promptdiffusion.models.config import CodecConfig, DenoiserConfig
 from promptdiffusion.models.layers import Attention, Standardise, mlp, normalise, waves, zeroed
-from promptdiffusion.models.prompt_encoder import CLAUSE, PADDING, ROLES, EncodedPrompts
+from promptdiffusion.models.prompt_encoder import CLAUSE, EXAMPLE, LIKE, PADDING, ROLES, EncodedPrompts
 
 
 class PromptedDenoiser(Protocol):
@@ -26,7 +26,7 @@ class Context:
     states: Tensor  # [B, P, W]
     mask: Tensor  # [B, P]
     summary: Tensor  # [B, W]
-    places: Tensor  # [B, K + words, W]: each latent vector's position, and its word's tag
+    places: Tensor  # [B, K + words, W]: each latent vector's position, and its word's tag or its like
     latent_mask: Tensor  # [B, K + words]
 
 
@@ -53,6 +53,8 @@ class TransformerDenoiser(nn.Module):
         self.config, self._plan_vectors = config, codec.plan_vectors
         self.standardise = Standardise(bart_width)
         self.read_prompt = mlp(bart_width, 2 * width, width)
+        self.read_text = mlp(codec.plan_vectors * codec.latent_width, width, 2 * width)
+        self.read_like = nn.Linear(codec.latent_width, width, bias=False)
         self.read_tag = nn.Linear(bart_width, width)
         self.read_word_count = mlp(32, width, width)
         self.read_time = mlp(32, width, width)
@@ -64,16 +66,19 @@ class TransformerDenoiser(nn.Module):
         self.write_latent = zeroed(nn.Linear(width, codec.latent_width))
 
     def read(self, prompts: EncodedPrompts, latent_mask: Tensor) -> Context:
-        states = self.read_prompt(self.standardise(prompts.states))
-        clauses = (prompts.roles == CLAUSE)[..., None]
-        summary = (states * clauses).sum(1) / clauses.sum(1).clamp(min=1).sqrt()
+        texts = torch.cat([prompts.like[:, None], prompts.examples], 1).flatten(2)
+        as_like, as_example = self.read_text(texts).chunk(2, -1)
+        states = torch.cat([self.read_prompt(self.standardise(prompts.states)), as_like[:, :1], as_example[:, 1:]], 1)
+        is_text = texts.any(-1)
+        roles = torch.cat([prompts.roles, LIKE * is_text[:, :1], EXAMPLE * is_text[:, 1:]], 1)
+        summed = torch.cat([prompts.roles == CLAUSE, is_text], 1)[..., None]
+        summary = (states * summed).sum(1) / summed.sum(1).clamp(min=1).sqrt()
         summary = summary + self.read_word_count(waves(prompts.word_count)) * (prompts.word_count > 0)[:, None]
         tags = self.read_tag(self.standardise(prompts.tags)) * prompts.tags.any(-1, keepdim=True)
         untagged = latent_mask.shape[1] - self._plan_vectors - tags.shape[1]
-        places = nn.functional.pad(tags, (0, 0, self._plan_vectors, untagged))
+        places = nn.functional.pad(torch.cat([self.read_like(prompts.like), tags], 1), (0, 0, 0, untagged))
         places = places + self.positions.weight[: latent_mask.shape[1]]
-        states = normalise(states + self.roles(prompts.roles))
-        return Context(states, prompts.roles != PADDING, summary, places, latent_mask)
+        return Context(normalise(states + self.roles(roles)), roles != PADDING, summary, places, latent_mask)
 
     def forward(self, z_t: Tensor, log_snr: Tensor, context: Context) -> Tensor:
         """Noise, clean latent or v, as the config says."""

@@ -10,7 +10,8 @@ from huggingface_hub import snapshot_download, try_to_load_from_cache
 from promptdiffusion.errors import PromptDiffusionError, first_line
 from promptdiffusion.progress import notify
 
-_FILES = ("config.json", "tokenizer.json", "model.safetensors")
+_FILES = ("config.json", "model.safetensors")
+_TOKENIZERS = ("tokenizer.json", "vocab.txt")  # either will do
 
 
 def load_pretrained(name_or_folder: str, model_class: Any, dtype: torch.dtype) -> tuple[Any, Any]:
@@ -23,8 +24,8 @@ def load_pretrained(name_or_folder: str, model_class: Any, dtype: torch.dtype) -
         model, report = model_class.from_pretrained(
             folder, dtype=dtype, use_safetensors=True, trust_remote_code=False, output_loading_info=True
         )
-        if report["missing_keys"]:
-            raise ValueError(f"no weight {min(report['missing_keys'])}")
+        if missing := [key for key in report["missing_keys"] if not key.startswith("pooler.")]:  # which we never use
+            raise ValueError(f"no weight {min(missing)}")
     except Exception as error:  # a damaged file surfaces as any of several libraries' errors
         raise PromptDiffusionError(
             f"Cannot load a pretrained model from {folder} ({first_line(error)}); "
@@ -41,11 +42,12 @@ def _locate(name_or_folder: str) -> str:
             f"There is no folder {name_or_folder}; give one that holds the pretrained model (--backbone for BART)."
         )
     try:
-        cached = [try_to_load_from_cache(name_or_folder, file) for file in _FILES]
-        if all(isinstance(path, str) for path in cached):
-            return str(Path(str(cached[0])).parent)
+        cached = {file: try_to_load_from_cache(name_or_folder, file) for file in (*_FILES, *_TOKENIZERS)}
+        present = {file for file, path in cached.items() if isinstance(path, str)}
+        if present > set(_FILES):
+            return str(Path(str(cached["config.json"])).parent)
         notify(f"Downloading {name_or_folder} from the Hugging Face hub (first use only).")
-        return snapshot_download(name_or_folder, allow_patterns=[*_FILES, "tokenizer_config.json"])
+        return snapshot_download(name_or_folder, allow_patterns=[*_FILES, *_TOKENIZERS, "tokenizer_config.json"])
     except Exception as error:  # the hub client raises its HTTP library's errors as well as its own
         raise PromptDiffusionError(
             f"{name_or_folder} is not a folder and cannot be downloaded ({type(error).__name__}); "

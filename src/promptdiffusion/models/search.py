@@ -5,22 +5,30 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from promptdiffusion.models.backbone import Backbone
 from promptdiffusion.models.decoder import Decoder
 from promptdiffusion.models.latent_reader import DecoderInput
 from promptdiffusion.seeds import seeded_generator
 
-TOP_K = 32
-MIN_P = 0.05  # a sampled token is at least this likely, relative to the likeliest
+TOP_K = 128
 SEARCHED_WORDS = 10  # enough for a last clause
 SPARE_TOKENS = 16  # past the longest training text; only a decoder stuck in a loop gets this far
 
 
 @torch.no_grad()
 def decode(
-    decoder: Decoder, given: DecoderInput, seeds: Sequence[int], *, beams: int = 1, temperature: float = 0.0
+    decoder: Decoder,
+    given: DecoderInput,
+    seeds: Sequence[int],
+    *,
+    beams: int = 1,
+    temperature: float = 0.0,
+    min_p: float = 0.05,
+    repeat_costs: Tensor | None = None,
 ) -> list[str]:
     """With beams and a temperature, a text of a set length is sampled up to its last words, and only those searched.
 
+    With `repeat_costs`, one for each token of the vocabulary, a text is kept from repeating itself.
     A row is one beam of one text. Finished texts leave the batch.
     """
     backbone, device = decoder.backbone, given.plan.device
@@ -38,12 +46,14 @@ def decode(
         fresh = tokens[:, -1:] if step else tokens
         logits = decoder.logits(decoder(fresh, words[:, None].expand_as(fresh), state)[:, -1])
         logits[:, banned if step else backbone.special_ids] = -torch.inf
+        if repeat_costs is not None:
+            _discourage_repeats(logits, tokens[:, 2:], repeat_costs, backbone)  # the prefix holds the end marker
         # An end must be the decoder's first choice: beams favour short texts, and a chance end drops a fact.
         logits[logits[:, backbone.end_id] < logits.amax(-1), backbone.end_id] = -torch.inf
         owners = slots // beams
         # Past its count the decoder is trained to be unsure, so only its best guess is of use. A draw of 0 takes it.
         in_time = (words < given.word_count[owners]) | (given.word_count[owners] == 0)
-        chosen = _sample(logits, temperature, draws[owners, step] * in_time)
+        chosen = _sample(logits, temperature, min_p, draws[owners, step] * in_time)
         rows = torch.arange(len(slots), device=device)
         if beams > 1:
             ended = tokens[:, -1] == backbone.end_id
@@ -66,12 +76,23 @@ def decode(
     return [texts[index] for index in range(len(seeds))]
 
 
-def _sample(logits: Tensor, temperature: float, draws: Tensor) -> Tensor:
+def _discourage_repeats(logits: Tensor, tokens: Tensor, costs: Tensor, backbone: Backbone) -> None:
+    """A token that the text has used pays its cost. A word that would repeat a trigram is ruled out, but never a part
+    of one, which would force a misspelling.
+    """
+    logits.scatter_(1, tokens, logits.gather(1, tokens) - costs[tokens])
+    said = backbone.caseless[tokens]
+    repeats = (said[:, :-2] == said[:, -2:-1]) & (said[:, 1:-1] == said[:, -1:]) & backbone.has_space[tokens[:, 2:]]
+    rows, places = repeats.nonzero().T
+    logits[rows, tokens[rows, places + 2]] = -torch.inf
+
+
+def _sample(logits: Tensor, temperature: float, min_p: float, draws: Tensor) -> Tensor:
     if temperature == 0:
         return logits.max(-1).indices
     best, candidates = logits.topk(TOP_K)
     weights = ((best - best[:, :1]) / max(temperature, 1e-6)).exp()
-    cumulative = (weights * (weights >= MIN_P)).cumsum(-1)
+    cumulative = (weights * (weights >= min_p)).cumsum(-1)
     choice = (cumulative < draws[:, None] * cumulative[:, -1:]).sum(-1, keepdim=True)
     return candidates.gather(1, choice)[:, 0]
 

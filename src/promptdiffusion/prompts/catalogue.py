@@ -2,20 +2,48 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from pydantic import BaseModel, ConfigDict
 
 from promptdiffusion.errors import PromptDiffusionError, closest
 from promptdiffusion.prompts.request import Request
 
+DOMAIN_FIELD = "domain"
+
+
+class Domain(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    fields: tuple[str, ...]
+    has_records: bool  # its texts list facts, where the others' have one class
+    min_words: int
+    max_words: int
+
 
 class Catalogue(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     fields: dict[str, tuple[str, ...]]
-    min_words: int
-    max_words: int
+    domains: dict[str, Domain]
+    placeholders: dict[str, str]  # by field: the word that stands in for a value the model never saw
+
+    def domains_for(self, request: Request) -> dict[str, Domain]:
+        """The domains that have all of a resolved request's attributes."""
+        attributes = request.attributes
+        return {
+            name: domain
+            for name, domain in self.domains.items()
+            if attributes.get(DOMAIN_FIELD, name) == name and attributes.keys() <= {DOMAIN_FIELD, *domain.fields}
+        }
+
+    def stand_ins(self, request: Request) -> dict[str, str]:
+        """The placeholder for each of a resolved request's fields whose value is new."""
+        return {
+            field: word
+            for field, word in self.placeholders.items()
+            if field in request.attributes and request.attributes[field] not in self.fields[field]
+        }
 
     def resolve(self, request: Request, *, allow_unknown: bool = False) -> Request:
         """The request in the model's own spelling, or an error that names the nearest valid one."""
@@ -35,17 +63,27 @@ class Catalogue(BaseModel):
                 )
             if attributes.setdefault(field, value or given_value) != (value or given_value):
                 raise PromptDiffusionError(f"The field {field!r} is given two values; keep one.")
-        self._check_length(request)
-        return request.model_copy(update={"attributes": attributes})
-
-    def _check_length(self, request: Request) -> None:
-        words = request.word_count
-        if words is not None and not self.min_words <= words <= self.max_words:
-            subject = f"A sequence of {words} POS tags" if request.pos else f"Length {words}"
+        resolved = request.model_copy(update={"attributes": attributes})
+        domains = self.domains_for(resolved)
+        if not (domains or allow_unknown):
+            belonging = "; ".join(f"{name}: {', '.join(domain.fields)}" for name, domain in self.domains.items())
             raise PromptDiffusionError(
-                f"{subject} is outside this model's range of {self.min_words} to {self.max_words} words; "
-                f"the nearest valid length is {min(max(words, self.min_words), self.max_words)}."
+                f"No domain has {' and '.join(attributes)} as given ({belonging}). "
+                "Keep to one, or use --allow-unknown to run it anyway."
             )
+        _check_length(request, (domains or self.domains).values())
+        return resolved
+
+
+def _check_length(request: Request, domains: Collection[Domain]) -> None:
+    words = request.word_count
+    fewest, most = min(domain.min_words for domain in domains), max(domain.max_words for domain in domains)
+    if words is not None and not fewest <= words <= most:
+        subject = f"A sequence of {words} POS tags" if request.pos else f"Length {words}"
+        raise PromptDiffusionError(
+            f"{subject} is outside this model's range of {fewest} to {most} words for such a text; "
+            f"the nearest valid length is {min(max(words, fewest), most)}."
+        )
 
 
 def _spelling(given: str, known: Iterable[str]) -> str | None:

@@ -19,9 +19,10 @@ class Prompt:
     examples: tuple[str, ...] = ()
     tags: tuple[str, ...] = ()
     word_count: int = 0
+    like: str = ""
 
     @classmethod
-    def of(cls, request: Request) -> "Prompt":
-        clauses = [clause(*attribute) for attribute in sorted(request.attributes.items())]
+    def of(cls, request: Request, stand_ins: dict[str, str] | None = None) -> "Prompt":
+        clauses = [clause(*attribute) for attribute in sorted((request.attributes | (stand_ins or {})).items())]
         clauses += [WHOLE_RECORD_CLAUSE] * request.only
-        return cls(tuple(clauses), request.examples, request.pos or (), request.word_count or 0)
+        return cls(tuple(clauses), request.examples, request.pos or (), request.word_count or 0, request.like or "")

@@ -25,7 +25,8 @@ class Request(BaseModel):
 
     attributes: dict[str, str] = {}
     only: bool = False  # state these attributes and no others
-    examples: tuple[str, ...] = ()
+    examples: tuple[str, ...] = ()  # texts of the class
+    like: str | None = None  # a text on the subject
     length: int | None = None  # in words; punctuation marks count
     pos: tuple[str, ...] | None = None
 
@@ -89,6 +90,13 @@ class Request(BaseModel):
         if not all(0 < len(example) <= MAX_EXAMPLE_CHARACTERS for example in examples):
             raise ValueError(f"one is empty or too long; give 1 to {MAX_EXAMPLE_CHARACTERS:,} characters.")
         return examples
+
+    @field_validator("like")
+    @classmethod
+    def _usable_like(cls, like: str) -> str:
+        if not 0 < len(like) <= MAX_EXAMPLE_CHARACTERS:
+            raise ValueError(f"the text is empty or too long; give 1 to {MAX_EXAMPLE_CHARACTERS:,} characters.")
+        return like
 
     @field_validator("pos", mode="before")
     @classmethod

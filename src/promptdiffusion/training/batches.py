@@ -1,20 +1,16 @@
 """Batches of like length, found from the step number alone."""
 
 from collections.abc import Sequence
+from typing import Generic, TypeVar
 
 import torch
 
-from promptdiffusion.seeds import seeded_generator
+from promptdiffusion.models.backbone import group_by_length
+from promptdiffusion.seeds import derive_seed, seeded_generator
 
+T = TypeVar("T")
 
-def group_by_length(order: Sequence[int], lengths: Sequence[int], tokens: int) -> list[list[int]]:
-    """Split indices into batches of about `tokens` tokens, padding included."""
-    batches: list[list[int]] = []
-    for index in sorted(order, key=lengths.__getitem__):
-        if not batches or (len(batches[-1]) + 1) * lengths[index] > tokens:
-            batches.append([])
-        batches[-1].append(index)
-    return batches
+TURNS = 100
 
 
 class BatchOrder:
@@ -37,3 +33,22 @@ class BatchOrder:
         order = torch.randperm(len(self._lengths), generator=generator).tolist()
         batches = group_by_length(order, self._lengths, self._tokens)
         return [batches[index] for index in torch.randperm(len(batches), generator=generator).tolist()]
+
+
+class MixedOrder(Generic[T]):
+    """Batches from several groups in turn, each group with its share of the steps. A batch is of one group."""
+
+    def __init__(self, groups: Sequence[tuple[Sequence[T], Sequence[int], float]], tokens: int, seed: int) -> None:
+        """A group is its items, their lengths and its share."""
+        self._items = [items for items, _, _ in groups]
+        self._orders = [BatchOrder(group[1], tokens, derive_seed(seed, index)) for index, group in enumerate(groups)]
+        self._turns: list[int] = []
+        for _ in range(TURNS):
+            self._turns.append(min(range(len(groups)), key=lambda g: (self._turns.count(g) + 0.5) / groups[g][2]))
+
+    def __getitem__(self, step: int) -> tuple[int, list[T]]:
+        """The group's number and the batch."""
+        rounds, turn = divmod(step, TURNS)
+        group = self._turns[turn]
+        earlier = rounds * self._turns.count(group) + self._turns[:turn].count(group)
+        return group, [self._items[group][index] for index in self._orders[group][earlier]]

@@ -16,6 +16,8 @@ from promptdiffusion.files import atomic_path
 def save_checkpoint(path: Path, step: int, seconds: float, module: nn.Module, optimizers: Sequence[Optimizer]) -> None:
     tensors = {"step": torch.tensor(step), "seconds": torch.tensor(seconds)}
     tensors |= {f"weights/{name}": weight.data for name, weight in _trainable(module).items()}
+    # Fitted again, principal components can come out with other signs.
+    tensors |= {f"fitted/{name}": buffer for name, buffer in module.named_buffers()}
     for number, optimizer in enumerate(optimizers):
         for index, state in optimizer.state_dict()["state"].items():
             tensors |= {f"optimizer{number}/{index}/{key}": value for key, value in state.items()}
@@ -29,6 +31,8 @@ def load_checkpoint(path: Path, module: nn.Module, optimizers: Sequence[Optimize
         tensors = load_file(path)
         for name, weight in _trainable(module).items():
             weight.data.copy_(tensors[f"weights/{name}"])
+        for name, buffer in module.named_buffers():
+            buffer.copy_(tensors.get(f"fitted/{name}", buffer))
         for number, optimizer in enumerate(optimizers):
             state: dict[int, dict[str, torch.Tensor]] = {}
             for name, tensor in tensors.items():

@@ -10,12 +10,13 @@ from torch import Tensor
 
 from promptdiffusion.diffusion.process import add_noise
 from promptdiffusion.models.codec import Codec
-from promptdiffusion.models.latent_reader import DecoderInput
+from promptdiffusion.models.latent_reader import WORDING_LOG_SNR, DecoderInput
 from promptdiffusion.training.encoded_corpus import EncodedText, padded_states
 
-PLAN_LOG_SNR = (-2.0, 2.0)
+PLAN_LOG_SNR = (-1.5, 3.0)
 SKELETON_LOG_SNR = (1.0, 4.0)
-SKELETON_SHARE, LENGTH_SHARE = 0.3, 0.35
+# The shares with a skeleton and with a length. Prose is harder to write, so more of it comes with neither.
+RECORD_SHARES, PROSE_SHARES = (0.3, 0.35), (0.07, 0.2)
 OFF_BY_ONE_SHARE = 0.3
 SIBLING_SHARE, FIRST_SENTENCE_SHARE = 0.3, 0.15
 
@@ -28,7 +29,7 @@ class CodecInputs:
         self._overfull_share = overfull_share
         self._stating: dict[Facts, list[EncodedText]] = defaultdict(list)
         self._stating_one_more: dict[Facts, list[EncodedText]] = defaultdict(list)
-        for text in train:
+        for text in filter(lambda text: text.source.record, train):
             facts = frozenset(text.source.stated.items())
             self._stating[facts].append(text)
             for fact in facts:
@@ -40,6 +41,13 @@ class CodecInputs:
         states = padded_states(texts, tokens.device)
         return tokens, self._encoder.plan(states, tokens), self._encoder.skeleton(states, tokens)
 
+    def with_wording(
+        self, texts: Sequence[EncodedText], tokens: Tensor, given: DecoderInput, generator: torch.Generator
+    ) -> DecoderInput:
+        wording = self._encoder.wording(padded_states(texts, tokens.device), tokens)
+        log_snr = torch.empty(len(texts)).uniform_(*WORDING_LOG_SNR, generator=generator).to(wording)
+        return given.worded(wording, torch.randn(wording.shape, generator=generator).to(wording), log_snr)
+
     def blur(
         self, texts: Sequence[EncodedText], plan: Tensor, skeleton: Tensor, generator: torch.Generator
     ) -> DecoderInput:
@@ -48,8 +56,9 @@ class CodecInputs:
         has_skeleton, word_counts, stand_ins = [], [], {}
         for row, text in enumerate(texts):
             draw = rng.random() if text.tags else 1.0
-            has_skeleton.append(draw < SKELETON_SHARE)
-            word_counts.append(len(text.tags) if draw < SKELETON_SHARE + LENGTH_SHARE else 0)
+            skeleton_share, length_share = RECORD_SHARES if text.source.record else PROSE_SHARES
+            has_skeleton.append(draw < skeleton_share)
+            word_counts.append(len(text.tags) if draw < skeleton_share + length_share else 0)
             if word_counts[row] and not has_skeleton[row] and rng.random() < OFF_BY_ONE_SHARE:
                 # Under an exact count the decoder would put its full stop in mid-phrase.
                 word_counts[row] += rng.choice((-1, 1))
@@ -64,11 +73,14 @@ class CodecInputs:
         is_given = skeleton.any(-1, keepdim=True) & torch.tensor(has_skeleton, device=plan.device)[:, None, None]
         # Detached, or the skeleton would learn to hold the words themselves.
         skeleton = noised(skeleton.detach(), SKELETON_LOG_SNR, generator)[0] * is_given
-        return DecoderInput(*noised(plan, PLAN_LOG_SNR, generator), skeleton, torch.tensor(word_counts).to(plan.device))
+        counts = torch.tensor(word_counts, device=plan.device)
+        return DecoderInput.unworded(*noised(plan, PLAN_LOG_SNR, generator), skeleton, counts)
 
     def _stand_in(self, text: EncodedText, rng: random.Random) -> EncodedText | None:
         """A text whose plan has the same facts in other words, too few or too many. The control must win."""
         draw, facts = rng.random(), frozenset(text.source.stated.items())
+        if not text.source.record:
+            return None
         if draw < SIBLING_SHARE:
             return rng.choice(self._stating[facts])
         if draw < SIBLING_SHARE + FIRST_SENTENCE_SHARE and self._backbone.full_stop_id in text.ids[:-1]:

@@ -1,10 +1,10 @@
 """Training the codec: first the latent and its reader, without BART's decoder, then the decoder on that latent."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy
+from torch.nn.functional import cross_entropy, linear
 from torch.optim import Optimizer
 
 from promptdiffusion.models.codec import Codec
@@ -12,16 +12,19 @@ from promptdiffusion.models.latent_reader import DecoderInput
 from promptdiffusion.models.search import decode
 from promptdiffusion.prompts.request import POS_TAGS
 from promptdiffusion.seeds import derive_seed, seeded_generator
-from promptdiffusion.training.batches import BatchOrder
+from promptdiffusion.training.batches import MixedOrder
+from promptdiffusion.training.candidates import CandidateDraws
 from promptdiffusion.training.codec_inputs import PLAN_LOG_SNR, CodecInputs, noised
-from promptdiffusion.training.encoded_corpus import EncodedText, padded_tags
+from promptdiffusion.training.encoded_corpus import EncodedText, by_corpus, padded_tags
 from promptdiffusion.training.loop import Objective
 from promptdiffusion.training.optimizers import muon_and_adam
-from promptdiffusion.training.overruns import losses_with_overruns
+from promptdiffusion.training.overruns import candidate_logits, losses_with_overruns
 from promptdiffusion.training.recipes import StageRecipe
 
 TAGGING_LOG_SNR = (-1.0, 1.0)  # noisier than the decoder's, to push the tags well apart
 ATTRIBUTE_WEIGHT = 0.2
+WORDED_SHARE, RECORD_WORDED_SHARE = 0.22, 0.05  # of the decoder's steps
+OVERRUNS_FROM, WHOLE_VOCABULARY_FROM = 0.6, 0.94  # how far into the decoder's stage
 
 
 class ReadOuts(nn.Module):
@@ -34,7 +37,7 @@ class ReadOuts(nn.Module):
         # Linear, so that values combine freely in pairs that training never showed.
         self.attributes = nn.ModuleList(nn.Linear(plan_size, len(values)) for values in self._classes.values())
         self.tag = nn.Linear(codec.config.latent_width, len(POS_TAGS))
-        self.next_token = nn.Linear(codec.config.width, int(codec.decoder.seen_tokens.sum()))
+        self.next_token = nn.Linear(codec.config.width, codec.decoder.backbone.width, bias=False)
 
     def on_plan(self, plan: Tensor, texts: Sequence[EncodedText]) -> Tensor:
         losses = []
@@ -51,6 +54,7 @@ class ReadOuts(nn.Module):
 
 class CodecObjective(Objective):
     overfull_share = 0.0  # of controlled texts, offered a plan with more facts than they have room for
+    most_candidates: int
 
     def __init__(
         self,
@@ -62,30 +66,44 @@ class CodecObjective(Objective):
     ) -> None:
         super().__init__()
         self._inputs, self._backbone = CodecInputs(codec, train, self.overfull_share), codec.decoder.backbone
-        self._train, self._validation, self._recipe = train, validation, recipe
+        self._validation, self._recipe = validation, recipe
         self._seed = derive_seed(seed, self.name)
-        self._order = BatchOrder([len(text.ids) for text in train], recipe.batch_tokens, self._seed)
+        corpora = by_corpus(train)
+        groups = [(texts, [len(text.ids) for text in texts], recipe.mix[name]) for name, texts in corpora.items()]
+        self._order = MixedOrder(groups, recipe.batch_tokens, self._seed)
+        size, end = self._backbone.vocabulary_size, self._backbone.end_id
+        self._draws = [
+            CandidateDraws(([*text.ids, end] for text in texts), size, self.most_candidates)
+            for texts in corpora.values()
+        ]
 
     def optimizers(self) -> list[Optimizer]:
         return muon_and_adam(self, self._recipe.learning_rate)
 
-    def _batch(self, step: int) -> tuple[list[EncodedText], torch.Generator]:
-        return [self._train[index] for index in self._order[step]], seeded_generator(self._seed, step)
+    def _batch(self, step: int) -> tuple[list[EncodedText], CandidateDraws, torch.Generator]:
+        corpus, texts = self._order[step]
+        return texts, self._draws[corpus], seeded_generator(self._seed, step)
 
-    def _validation_batch(self) -> tuple[Tensor, DecoderInput]:
-        """With noisy plans and no other control."""
-        tokens, plan, skeleton = self._inputs.encode(self._validation)
-        plan, log_snr = noised(plan, PLAN_LOG_SNR, seeded_generator(self._seed, "validation"))
-        return tokens, DecoderInput(plan, log_snr, skeleton[:, :0], tokens.new_zeros(len(tokens)))
+    def _validation_batches(self) -> Iterator[tuple[str, Tensor, DecoderInput]]:
+        """One for each corpus, with noisy plans and no other control."""
+        for name, texts in by_corpus(self._validation).items():
+            tokens, plan, skeleton = self._inputs.encode(texts)
+            plan, log_snr = noised(plan, PLAN_LOG_SNR, seeded_generator(self._seed, "validation"))
+            yield name, tokens, DecoderInput.unworded(plan, log_snr, skeleton[:, :0], tokens.new_zeros(len(tokens)))
+
+    def _targets(self, tokens: Tensor) -> Tensor:
+        return self._backbone.teacher_forced(tokens)[2]
 
     def _a_token(self, losses: Tensor, tokens: Tensor) -> Tensor:
-        return losses.sum() / ((tokens != self._backbone.pad_id).sum() + len(tokens))
+        is_real = self._targets(tokens) != self._backbone.pad_id
+        return (losses * is_real).sum() / is_real.sum()
 
 
 class LatentObjective(CodecObjective):
     """The reader guesses each next token alone, which shapes the plan at a small part of BART's cost."""
 
     name = "latent"
+    most_candidates = 3000
 
     def __init__(
         self,
@@ -98,31 +116,39 @@ class LatentObjective(CodecObjective):
     ) -> None:
         super().__init__(codec, train, validation, recipe, seed)
         self.encoder, self.reader, self.read_outs = codec.encoder, codec.decoder.reader, read_outs
-        self._seen_positions = codec.decoder.seen_positions()
 
     def forward(self, step: int) -> Tensor:
-        texts, generator = self._batch(step)
+        texts, draws, generator = self._batch(step)
         tokens, plan, skeleton = self._inputs.encode(texts)
         return (
-            self._token_loss(tokens, self._inputs.blur(texts, plan, skeleton, generator))
+            self._token_loss(tokens, self._inputs.blur(texts, plan, skeleton, generator), draws, generator)
             + self.read_outs.on_plan(noised(plan, PLAN_LOG_SNR, generator)[0], texts)
             + self.read_outs.on_skeleton(noised(skeleton, TAGGING_LOG_SNR, generator)[0], texts)
         )
 
     def review(self) -> str:
-        return f"validation loss {self._token_loss(*self._validation_batch()):.3f} a token"
+        losses = [
+            f"{self._token_loss(tokens, given, draws, seeded_generator(self._seed)):.3f} on {name}"
+            for (name, tokens, given), draws in zip(self._validation_batches(), self._draws, strict=False)
+        ]
+        return f"validation loss a token {', '.join(losses)}"
 
-    def _token_loss(self, tokens: Tensor, given: DecoderInput) -> Tensor:
+    def _token_loss(
+        self, tokens: Tensor, given: DecoderInput, draws: CandidateDraws, generator: torch.Generator
+    ) -> Tensor:
         inputs, words, targets = self._backbone.teacher_forced(tokens)
-        cues = self.reader.follow(self._backbone.bart.decoder.embed_tokens(inputs), words, self.reader.start(given))
-        logits = self.read_outs.next_token(cues[:, 1:]).flatten(0, 1)
-        losses = cross_entropy(logits, self._seen_positions[targets].flatten(), reduction="none")
-        return self._a_token(losses * (targets != self._backbone.pad_id).flatten(), tokens)
+        candidates, embeddings = draws.draw(targets, generator), self._backbone.bart.shared
+        reading, table = self.reader.start(given), embeddings(candidates.ids)
+        cues = self.reader.follow(embeddings(inputs), words, reading)[:, 1:]
+        prior = draws.log_shares.to(tokens.device)[candidates.ids] + candidates.log_weights
+        logits = linear(cues, table @ self.read_outs.next_token.weight) + (linear(reading.leaning, table) + prior)
+        return self._a_token(candidates.losses(logits), tokens)
 
 
 class DecoderObjective(CodecObjective):
     name = "decoder"
     overfull_share = 0.25
+    most_candidates = 7000
 
     def __init__(
         self,
@@ -136,19 +162,24 @@ class DecoderObjective(CodecObjective):
         self.decoder = codec.decoder
 
     def forward(self, step: int) -> Tensor:
-        texts, generator = self._batch(step)
+        texts, draws, generator = self._batch(step)
+        done = step / self._recipe.steps
         with torch.no_grad():
             tokens, plan, skeleton = self._inputs.encode(texts)
         given = self._inputs.blur(texts, plan, skeleton, generator)
-        if 3 * step < 2 * self._recipe.steps:  # until the last third, every text goes to teaching it to write
-            return self._a_token(self.decoder.token_losses(tokens, given, seen_only=True), tokens)
-        return self._a_token(losses_with_overruns(self.decoder, tokens, given, generator), tokens)
+        if torch.rand(1, generator=generator) < (RECORD_WORDED_SHARE if texts[0].source.record else WORDED_SHARE):
+            given = self._inputs.with_wording(texts, tokens, given, generator)
+        # A sample seldom holds the one rare token that is wrongly likely, so the last steps score them all.
+        candidates = draws.draw(self._targets(tokens), generator, everything=done >= WHOLE_VOCABULARY_FROM)
+        if done < OVERRUNS_FROM:  # until then, every text goes to teaching it to write
+            return self._a_token(candidates.losses(candidate_logits(self.decoder, tokens, given, candidates)), tokens)
+        return self._a_token(losses_with_overruns(self.decoder, tokens, given, candidates, generator), tokens)
 
     def review(self) -> str:
-        tokens, given = self._validation_batch()
-        loss = self._a_token(self.decoder.token_losses(tokens, given), tokens)
-        first = DecoderInput(given.plan[:1], given.plan_log_snr[:1], given.skeleton[:1], given.word_count[:1])
-        return (
-            f"validation loss {loss:.3f} a token\n"
-            f"  in:  {self._validation[0].source.text}\n  out: {decode(self.decoder, first, [0])[0]}"
-        )
+        losses, samples = [], []
+        for name, tokens, given in self._validation_batches():
+            losses.append(f"{self._a_token(self.decoder.token_losses(tokens, given), tokens):.3f} on {name}")
+            first = DecoderInput(*(part[:1] for part in vars(given).values()))
+            written = decode(self.decoder, first, [0], temperature=0.7)[0]
+            samples += [f"in:  {self._backbone.detokenize(tokens[0].tolist())}", f"out: {written}"]
+        return "\n  ".join([f"validation loss a token {', '.join(losses)}", *samples])

@@ -9,21 +9,25 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 from torch.optim import Optimizer
 
+from promptdiffusion.data.corpora import CORPORA
 from promptdiffusion.diffusion.process import add_noise, training_target
 from promptdiffusion.diffusion.schedules import SCHEDULES
+from promptdiffusion.models.backbone import group_by_length
 from promptdiffusion.models.codec import Codec
 from promptdiffusion.models.denoiser import TransformerDenoiser
 from promptdiffusion.models.prompt_encoder import PromptEncoder
 from promptdiffusion.prompts.request import POS_TAGS
 from promptdiffusion.seeds import derive_seed, seeded_generator
-from promptdiffusion.training.batches import BatchOrder, group_by_length
+from promptdiffusion.training.batches import MixedOrder
 from promptdiffusion.training.encoded_corpus import EncodedText, padded_states
 from promptdiffusion.training.loop import Objective
 from promptdiffusion.training.optimizers import muon_and_adam
 from promptdiffusion.training.prompt_draws import PromptDraws
 from promptdiffusion.training.recipes import StageRecipe
 
-SKELETON_EVERY = 3  # steps; the others hold plans alone, which are several times cheaper
+# Of the steps. The others hold plans alone, which are several times cheaper.
+RECORD_SKELETON_SHARE, PROSE_SKELETON_SHARE = 0.3, 0.08
+NEIGHBOURS = 3
 SKELETON_WEIGHT = 0.3
 
 
@@ -47,6 +51,15 @@ def encode_targets(codec: Codec, texts: Sequence[EncodedText]) -> list[Target]:
     return [targets[index] for index in range(len(texts))]
 
 
+def nearest_texts(plans: dict[str, Tensor]) -> dict[str, list[str]]:
+    """For each text, the others whose plans are nearest."""
+    texts, table = list(plans), torch.stack(list(plans.values())).flatten(1)
+    nearest = torch.cat([(rows @ table.T).topk(min(NEIGHBOURS + 1, len(texts))).indices for rows in table.split(1024)])
+    return {
+        text: [texts[i] for i in row if texts[i] != text] for text, row in zip(texts, nearest.tolist(), strict=True)
+    }
+
+
 class DenoiserObjective(Objective):
     name = "denoiser"
 
@@ -64,18 +77,22 @@ class DenoiserObjective(Objective):
         super().__init__()
         self.denoiser = denoiser
         self._prompt_encoder, self._draws, self._sample = prompt_encoder, draws, sample
-        self._train, self._validation, self._recipe = train, validation, recipe
+        self._validation, self._recipe = validation, recipe
         self._seed = derive_seed(seed, self.name)
-        self._tagged = [target for target in train if target.text.tags]
-        sizes = [len(target.plan) + len(target.skeleton) for target in self._tagged]
-        self._tagged_order = BatchOrder(sizes, recipe.batch_tokens, self._seed)
-        self._plan_order = BatchOrder([len(target.plan) for target in train], recipe.batch_tokens, self._seed)
+        groups, self._has_skeleton = [], []
+        for name, corpus in CORPORA.items():
+            own = [target for target in train if target.text.source.domain == corpus.domain]
+            share = RECORD_SKELETON_SHARE if own and own[0].text.source.record else PROSE_SKELETON_SHARE
+            for with_skeleton, targets in ((True, [target for target in own if target.text.tags]), (False, own)):
+                if targets:
+                    sizes = [len(target.plan) + with_skeleton * len(target.skeleton) for target in targets]
+                    groups.append((targets, sizes, recipe.mix[name] * (share if with_skeleton else 1 - share)))
+                    self._has_skeleton.append(with_skeleton)
+        self._order = MixedOrder(groups, recipe.batch_tokens, self._seed)
 
     def forward(self, step: int) -> Tensor:
-        rounds, turn = divmod(step, SKELETON_EVERY)
-        if turn == 0 and self._tagged:
-            return self._loss([self._tagged[index] for index in self._tagged_order[rounds]], True, step)
-        return self._loss([self._train[index] for index in self._plan_order[step - rounds]], False, step)
+        group, targets = self._order[step]
+        return self._loss(targets, self._has_skeleton[group], step)
 
     def optimizers(self) -> list[Optimizer]:
         return muon_and_adam(self, self._recipe.learning_rate)

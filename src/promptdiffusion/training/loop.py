@@ -14,7 +14,6 @@ from promptdiffusion.runtime import Runtime
 from promptdiffusion.training.checkpoints import load_checkpoint, save_checkpoint
 
 SECONDS_BETWEEN_CHECKPOINTS = 60.0
-REVIEWS_PER_STAGE = 10
 WARM_UP_SHARE, DECAY_SHARE = 0.02, 0.7
 
 
@@ -35,7 +34,7 @@ class Objective(nn.Module):
         raise NotImplementedError
 
 
-def run_stage(objective: Objective, steps: int, checkpoint: Path, runtime: Runtime) -> float:
+def run_stage(objective: Objective, steps: int, checkpoint: Path, runtime: Runtime, reviews: int = 10) -> float:
     """Train up to `steps`, from the checkpoint if there is one. Returns the seconds that all steps took."""
     accelerator = Accelerator(cpu=runtime.device.type == "cpu", device_placement=False)
     optimizers = objective.optimizers()
@@ -63,7 +62,7 @@ def run_stage(objective: Objective, steps: int, checkpoint: Path, runtime: Runti
                 optimizer.zero_grad()
             losses.append(loss.item())
             advance(1)
-            if step + 1 == steps or (step + 1) % max(steps // REVIEWS_PER_STAGE, 50) == 0:
+            if reviews and (step + 1 == steps or (step + 1) % max(steps // reviews, 50) == 0):
                 with torch.no_grad(), runtime.autocast():
                     review = objective.review()
                 notify(f"{objective.name} step {step + 1}: loss {sum(losses) / len(losses):.3f}, {review}")

@@ -6,9 +6,8 @@ from pathlib import Path
 
 import torch
 
-from promptdiffusion.data.corpus import LabelledText
-from promptdiffusion.data.e2e import E2E
-from promptdiffusion.data.e2e_variants import with_variants
+from promptdiffusion.data.corpora import open_corpus, training_texts
+from promptdiffusion.data.corpus import LabelledText, spread
 from promptdiffusion.errors import PromptDiffusionError
 from promptdiffusion.files import sole_writer
 from promptdiffusion.measures.tagger import DEFAULT_TAGGER, Tagger
@@ -20,11 +19,11 @@ from promptdiffusion.training.budget import Budget
 from promptdiffusion.training.card import write_card
 from promptdiffusion.training.encoded_corpus import EncodedText, encode_corpus
 from promptdiffusion.training.loop import run_stage, seconds_per_step
-from promptdiffusion.training.recipes import Recipe, load_recipe
+from promptdiffusion.training.recipes import DEFAULT_RECIPE, Recipe, load_recipe
 from promptdiffusion.training.run_folder import RunFolder
 from promptdiffusion.training.stages import Trainee
 
-VALIDATION_TEXTS = 64
+VALIDATION_TEXTS = 32  # of each corpus
 TIMING_TEXTS = 2000
 ROUGH_SHARE = 0.1
 
@@ -32,7 +31,7 @@ ROUGH_SHARE = 0.1
 def train(
     *,
     out: str | Path,
-    recipe: str | Path = "e2e",
+    recipe: str | Path = DEFAULT_RECIPE,
     data_dir: str | Path | None = None,
     minutes: float | None = None,
     steps: int | None = None,
@@ -45,7 +44,7 @@ def train(
     device: str = "auto",
     precision: str = "auto",
 ) -> Path:
-    """Train every stage on E2E and return the model's folder. With `codec`, reuse that model's codec."""
+    """Train on the recipe's corpora and return the model's folder. With `codec`, reuse that model's codec."""
     budget, chosen, runtime = Budget(minutes, steps), load_recipe(recipe), Runtime.choose(device, precision)
     if runtime.dtype == torch.float16:
         raise PromptDiffusionError("Training in fp16 loses small gradients; use bf16 or fp32.")
@@ -59,12 +58,13 @@ def train(
     if not folder.name:
         raise PromptDiffusionError(f"{folder} cannot be a model's folder; give --out a folder inside it.")
     run = RunFolder(folder, resume=resume, force=force)
-    corpus = E2E(None if data_dir is None else Path(data_dir))
-    human, dev = corpus.train, corpus.dev
     labeller, bart = Tagger(tagger), Backbone(backbone, runtime)
-    texts = _fitting(with_variants(human, chosen.variants, seed), chosen, bart)
+    corpora = [open_corpus(name, data_dir) for name in dict.fromkeys(chosen.corpora)]
+    texts = [text for corpus in corpora for text in training_texts(corpus, chosen.variants, chosen.placeholders, seed)]
+    digest = hashlib.sha256(repr([(text.text, text.stated) for text in texts if not text.is_variant]).encode())
+    texts = _fitting(texts, chosen, bart)
     random.Random(seed).shuffle(texts)
-    dev = _fitting(dev[:: max(len(dev) // VALIDATION_TEXTS, 1)], chosen, bart)
+    dev = _fitting([text for corpus in corpora for text in spread(corpus.dev, VALIDATION_TEXTS)], chosen, bart)
 
     def encode(some: list[LabelledText]) -> list[EncodedText]:
         return encode_corpus(some, bart, labeller, run.cache)
@@ -73,7 +73,7 @@ def train(
     with sole_writer(folder):
         plan = run.begin(
             {
-                "data": hashlib.sha256(repr([(row.text, row.record) for row in human]).encode()).hexdigest(),
+                "data": digest.hexdigest(),
                 "recipe": chosen.model_dump(mode="json", exclude={"defaults"}),
                 "budget": {"minutes": minutes, "steps": steps},
                 "seed": seed,
@@ -110,9 +110,10 @@ def train(
             }
         used = texts[: plan.texts]
         record = {
-            "human_texts": sum(not text.is_variant for text in used),
+            "human_texts": {c.name: sum(t.domain == c.domain and not t.is_variant for t in used) for c in corpora},
             "variants": sum(text.is_variant for text in used),
             "variant_share": chosen.variants,
+            "placeholder_share": chosen.placeholders,
             "seed": seed,
             "tagger": labeller.name,
             "hardware": f"{runtime.device.type}, {runtime.precision}, threads: {torch.get_num_threads()}",

@@ -1,18 +1,18 @@
 """What stands beside every control score: fluency, diversity and copying."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
-from promptdiffusion.data.e2e import E2E, squeeze
-from promptdiffusion.data.e2e_variants import with_variants
-from promptdiffusion.evaluation.control import Output
+from promptdiffusion.data.corpora import training_texts
+from promptdiffusion.data.corpus import spread, squeeze
+from promptdiffusion.data.e2e import E2E
+from promptdiffusion.evaluation.e2e.control import Output
+from promptdiffusion.evaluation.e2e.teacher import Teacher
 from promptdiffusion.evaluation.intervals import Score, bootstrap, distinct_count, percentage
-from promptdiffusion.evaluation.tasks import spread
-from promptdiffusion.evaluation.teacher import Teacher
 from promptdiffusion.measures.diversity import trigrams
 from promptdiffusion.measures.matching import ends_sentence
 from promptdiffusion.measures.tagger import Tagger
-from promptdiffusion.model import ModelConfig
 from promptdiffusion.runtime import Runtime
 
 
@@ -20,19 +20,22 @@ class Judges:
     def __init__(
         self,
         corpus: E2E,
-        model: ModelConfig,
+        training: Mapping[str, Any],  # how the model was made; empty for another system
         tagger: Tagger,
         teacher: str,
         teacher_steps: int,
         runtime: Runtime,
     ) -> None:
         self.tagger = tagger
-        self.description = f"spaCy {tagger.name}; {teacher} fine-tuned for {teacher_steps} steps"
+        self.description = [
+            f"Words and tags: spaCy's {tagger.name}, {tagger.accuracy}.",
+            f"Perplexity: {teacher}, fine-tuned on the training texts for {teacher_steps} steps.",
+        ]
         self._teacher_steps = teacher_steps
         train, validation = ([row.text for row in rows] for rows in (corpus.train, spread(corpus.dev, 50)))
         self._teacher = Teacher(teacher, train, validation, runtime)
         # Reciting a rule-made variant is copying too.
-        trained_on = with_variants(corpus.train, model.training.get("variant_share", 0), model.training.get("seed", 0))
+        trained_on = training_texts(corpus, training.get("variant_share", 0), 0, training.get("seed", 0))
         self._training_texts = {squeeze(row.text) for row in trained_on}
 
     def prepare(self) -> None:

@@ -12,9 +12,10 @@ from torch.optim import Optimizer
 from transformers import AutoModelForCausalLM
 
 from promptdiffusion.files import cache_folder
+from promptdiffusion.models.backbone import group_by_length
 from promptdiffusion.models.pretrained import load_pretrained
 from promptdiffusion.runtime import Runtime
-from promptdiffusion.training.batches import BatchOrder, group_by_length
+from promptdiffusion.training.batches import BatchOrder
 from promptdiffusion.training.loop import Objective, run_stage
 
 BATCH_TOKENS = 640

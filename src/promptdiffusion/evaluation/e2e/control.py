@@ -2,12 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
-
-import numpy as np
 
 from promptdiffusion.data.e2e import YES_NO_FIELD
-from promptdiffusion.errors import PromptDiffusionError
 from promptdiffusion.evaluation.intervals import Score, bootstrap, percentage
 from promptdiffusion.measures.matching import states_value
 from promptdiffusion.measures.tagger import Tagged
@@ -39,10 +35,8 @@ def semantic(outputs: Sequence[Output], spaced_values: dict[str, str]) -> dict[s
         all(spaced_values[value] in " ".join(output.tagged.words) for value in output.request.attributes.values())
         for output in outputs
     ]
-    return {
-        "Whole words %": percentage([all(output.stated) for output in outputs if output.stated]),
-        "Published rule %": percentage(published),
-    }
+    whole = [all(output.stated) for output in outputs if output.stated]
+    return ({"Whole words %": percentage(whole)} if whole else {}) | {"Published rule %": percentage(published)}
 
 
 def pos(outputs: Sequence[Output]) -> dict[str, Score]:
@@ -77,28 +71,3 @@ def name_is_right(output: Output, names: Iterable[str]) -> bool:
     record = output.request.attributes
     strangers = (name for name in names if name not in record.values())
     return states_value(output.text, record["name"]) and not any(states_value(output.text, s) for s in strangers)
-
-
-def bleu_metric() -> Any:
-    try:
-        from sacrebleu.metrics import BLEU
-    except ImportError:
-        raise PromptDiffusionError(
-            'sacrebleu is not installed; run pip install ".[evaluate]" in the checkout.'
-        ) from None
-    return BLEU(lowercase=True)
-
-
-def bleu(texts: Sequence[str], references: Sequence[Sequence[str]]) -> Score:
-    """Lower-cased corpus sacreBLEU with all of a record's references, as in the E2E challenge."""
-    metric, rows = bleu_metric(), []
-    for text, own in zip(texts, references, strict=True):
-        if own:
-            score = metric.corpus_score([text], [[reference] for reference in own])
-            rows.append([*score.counts, *score.totals, score.sys_len, score.ref_len])
-
-    def of_corpus(table: np.ndarray) -> float:
-        sums = table.sum(0).tolist()
-        return metric.compute_bleu(sums[:4], sums[4:8], sums[8], sums[9], smooth_method="exp").score
-
-    return bootstrap(rows or [[0] * 10], of_corpus)

@@ -7,12 +7,17 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TypeVar
 
-from promptdiffusion.data.corpus import LabelledText
-from promptdiffusion.data.e2e import DOMAIN, E2E, YES_NO_FIELD, with_full_stop
-from promptdiffusion.evaluation import control
-from promptdiffusion.evaluation.control import Output
+from promptdiffusion.data.corpus import LabelledText, spread
+from promptdiffusion.data.e2e import E2E, YES_NO_FIELD, with_full_stop
+from promptdiffusion.errors import PromptDiffusionError
+from promptdiffusion.evaluation.bleu import bleu
+from promptdiffusion.evaluation.e2e import control
+from promptdiffusion.evaluation.e2e.control import Output
+from promptdiffusion.evaluation.extras import extra
 from promptdiffusion.evaluation.intervals import Score, percentage
+from promptdiffusion.evaluation.report import HUMAN
 from promptdiffusion.measures.tagger import Tagger
+from promptdiffusion.prompts.catalogue import DOMAIN_FIELD
 from promptdiffusion.prompts.request import Request
 
 T = TypeVar("T")
@@ -20,7 +25,16 @@ T = TypeVar("T")
 LENGTHS = range(10, 41)
 FULL_RUN_OUTPUTS = 500
 POS_TARGETS = 50
-HUMAN = "human"
+DOMAIN = {DOMAIN_FIELD: E2E.domain}
+TITLES = {
+    "semantic": "Semantic control",
+    "pos": "POS control",
+    "length": "Length control",
+    "semantic-length": "Attribute and length together",
+    "records": "Whole records",
+    "round-trip": "Round trip through the plan",
+    "bound": "Variational bound, in nats a text",
+}
 
 
 @dataclass(frozen=True)
@@ -32,6 +46,8 @@ class Task:
 
 
 class Tasks:
+    """A task that is given requests, as those of another system's samples, uses them in place of its own."""
+
     def __init__(self, corpus: E2E, tagger: Tagger, split: str, outputs: int) -> None:
         self._corpus, self._tagger, self._split, self._outputs = corpus, tagger, split, outputs
 
@@ -39,36 +55,42 @@ class Tasks:
     def unseen(self) -> list[LabelledText]:
         return self._corpus.rows("testset_w_refs.csv" if self._split == "test" else "devset.csv")
 
-    def semantic(self) -> Task:
-        targets = self._corpus.semantic_targets()
-        requests = [Request(attributes={name: value}) for name, value in self._repeated(targets)]
-        values = [value for _, value in targets]
+    def semantic(self, given: Sequence[Request] = ()) -> Task:
+        requests = [*given] or [Request(attributes=dict([t])) for t in self._repeated(self._corpus.semantic_targets())]
+        values = sorted({value for request in requests for value in request.attributes.values()})
         spaced = {value: " ".join(tagged.words) for value, tagged in zip(values, self._tagger.tag(values), strict=True)}
         return Task(requests, self._human(requests), lambda _, outputs: control.semantic(outputs, spaced))
 
-    def pos(self) -> Task:
+    def pos(self, given: Sequence[Request] = ()) -> Task:
         is_test = self._split == "test"
         sentences = self._corpus.pos_sentences() if is_test else [r.text for r in spread(self.unseen, POS_TARGETS)]
         targets = [tuple(tagged.tags) for tagged in self._tagger.tag(sentences)]
-        requests = [Request(attributes=DOMAIN, pos=tags) for tags in self._repeated(targets)]
+        requests = [*given] or [Request(attributes=DOMAIN, pos=tags) for tags in self._repeated(targets)]
         return Task(requests, self._human(requests), lambda _, outputs: control.pos(outputs))
 
-    def length(self) -> Task:
-        requests = [Request(attributes=DOMAIN, length=words) for words in self._repeated(LENGTHS)]
+    def length(self, given: Sequence[Request] = ()) -> Task:
+        requests = [*given] or [Request(attributes=DOMAIN, length=words) for words in self._repeated(LENGTHS)]
         return Task(requests, self._human(requests), lambda _, outputs: control.length(outputs))
 
-    def semantic_length(self) -> Task:
+    def semantic_length(self, given: Sequence[Request] = ()) -> Task:
         targets = [target for target in self._corpus.semantic_targets() if target[0] != YES_NO_FIELD]
         rng = random.Random(self._split)
-        requests = [Request(attributes=dict([t]), length=rng.choice(LENGTHS)) for t in self._repeated(targets)]
+        requests = [*given] or [
+            Request(attributes=dict([target]), length=rng.choice(LENGTHS)) for target in self._repeated(targets)
+        ]
         return Task(requests, self._human(requests), lambda _, outputs: control.semantic_and_length(outputs))
 
-    def records(self) -> Task:
-        control.bleu_metric()  # a missing sacrebleu is reported before anything is generated
+    def records(self, given: Sequence[Request] = ()) -> Task:
+        extra("sacrebleu")  # if it is missing, say so before anything is generated
         by_record: dict[frozenset[tuple[str, str]], list[LabelledText]] = defaultdict(list)
         for row in self.unseen:
             by_record[frozenset(row.record.items())].append(row)
         keys = list(by_record) if self._outputs >= FULL_RUN_OUTPUTS else spread(list(by_record), self._outputs)
+        keys = [frozenset(request.attributes.items()) for request in given] or keys
+        for key in set(keys) - by_record.keys():
+            raise PromptDiffusionError(
+                f"E2E's {self._split} split has no record {dict(sorted(key))}; check --split and the spelling."
+            )
         groups = [by_record[key] for key in keys]
         names = {row.record["name"] for row in self._corpus.train if "name" in row.record}
 
@@ -76,7 +98,7 @@ class Tasks:
             # The human row is each record's first reference, so it is scored against the others.
             references = [[row.text for row in group[system == HUMAN :]] for group in groups]
             return {
-                "BLEU": control.bleu([output.text for output in outputs], references),
+                "BLEU": bleu([output.text for output in outputs], references),
                 "Name right %": percentage([control.name_is_right(output, names) for output in outputs]),
             } | control.stated_values(outputs)
 
@@ -121,9 +143,3 @@ class Tasks:
             ]
             chosen.append(self._pool[ranks.index(min(ranks))][0].text)
         return chosen
-
-
-def spread(items: Sequence[T], count: int) -> list[T]:
-    """Up to `count` items, evenly spaced."""
-    count = min(count, len(items))
-    return [items[index * len(items) // count] for index in range(count)]

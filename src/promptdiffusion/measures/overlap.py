@@ -1,0 +1,29 @@
+"""How much wording two texts share: ROUGE-L, and copying."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+from rapidfuzz.distance import Indel
+from rapidfuzz.process import cdist, cpdist
+
+COPY_ROUGE_L = 0.8
+_ROWS_AT_ONCE = 256
+
+
+def words(text: str) -> list[str]:
+    """Lower-cased and without punctuation, as ROUGE has them."""
+    return re.findall(r"[^\W_]+", text.lower())
+
+
+def rouge_l(texts: Sequence[str], references: Sequence[str]) -> np.ndarray:
+    """F1, from 0 to 1, of each text against its own reference. On words, that is the Indel similarity."""
+    return cpdist([*map(words, texts)], [*map(words, references)], scorer=Indel.normalized_similarity, dtype=np.float64)
+
+
+def best_rouge_l(texts: Sequence[str], pool: Sequence[str]) -> np.ndarray:
+    """Each text against the closest of the pool."""
+    rows, columns = [*map(words, texts)], [*map(words, pool)]
+    chunks = (rows[start : start + _ROWS_AT_ONCE] for start in range(0, len(rows), _ROWS_AT_ONCE))
+    scorer = Indel.normalized_similarity
+    return np.concatenate([cdist(some, columns, scorer=scorer, dtype=np.float64).max(1, initial=0) for some in chunks])

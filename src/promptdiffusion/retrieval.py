@@ -1,0 +1,86 @@
+"""Finding a request's example among the user's own texts."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from promptdiffusion.data.tables import as_cell, read_texts
+from promptdiffusion.diffusion.guidance import classifier_free
+from promptdiffusion.diffusion.samplers import estimate
+from promptdiffusion.errors import PromptDiffusionError
+from promptdiffusion.model import Model
+from promptdiffusion.progress import progress
+from promptdiffusion.prompts.prompt import Prompt
+from promptdiffusion.prompts.request import MAX_EXAMPLE_CHARACTERS, Request
+from promptdiffusion.seeds import derive_seed
+
+MAX_TEXTS = 50_000
+BATCH_TEXTS = 16
+GUIDANCE = 2.0
+PURE_NOISE = torch.tensor(-9.0)
+TIE = 0.08  # texts whose cosine is this near the best take turns, or every output would have one subject
+MOST_TIED = 32
+
+
+def check_texts(source: str | Path | Iterable[str]) -> list[str]:
+    """The different texts of a file, or of a list."""
+    is_file = isinstance(source, str | Path)
+    given, name = (read_texts(Path(source)), source) if isinstance(source, str | Path) else (source, "retrieve_from")
+    texts: dict[str, None] = {}
+    for text in given:
+        if not isinstance(text, str) or len(text) > MAX_EXAMPLE_CHARACTERS:
+            raise PromptDiffusionError(
+                f"{name} holds something other than a text of up to {MAX_EXAMPLE_CHARACTERS:,} characters; "
+                "split or remove it."
+            )
+        if text.strip():
+            texts[as_cell(str(name), text)] = None
+        if len(texts) > MAX_TEXTS:
+            raise PromptDiffusionError(f"{name} holds more than {MAX_TEXTS:,} texts; give a part of them.")
+    if not texts:
+        raise PromptDiffusionError(f"{name} holds no texts; give one a {'line' if is_file else 'item'}.")
+    return list(texts)
+
+
+class Retriever:
+    """A request is near a text if the plan that the denoiser expects for it is near that text's plan."""
+
+    @torch.no_grad()
+    def __init__(self, model: Model, texts: Sequence[str]) -> None:
+        self._model, self._texts, encoder = (
+            model,
+            sorted(texts, key=lambda text: (len(text), text)),
+            model.codec.encoder,
+        )
+        plans = []
+        with progress("reading the texts", len(texts), show=len(texts) > 500) as advance:
+            for start in range(0, len(texts), BATCH_TEXTS):
+                with model.backbone.runtime.autocast():
+                    plans.append(encoder.plan(*encoder.read(self._texts[start : start + BATCH_TEXTS])))
+                advance(len(plans[-1]))
+        self._plans = normalize(torch.cat(plans).flatten(1))
+
+    def complete(self, requests: Sequence[Request], seeds: Sequence[int]) -> list[Request]:
+        """Each request with its text: as the one to resemble or, if it has that already, as one more example."""
+        completed = []
+        best, places = (self._expected_plans(requests) @ self._plans.T).topk(min(MOST_TIED, len(self._texts)))
+        for request, seed, cosines, row in zip(requests, seeds, best, places, strict=True):
+            tied = sorted(row[cosines >= cosines[0] - TIE].tolist())
+            text = self._texts[tied[derive_seed(seed, "retrieval") % len(tied)]]
+            examples = (*request.examples, text)
+            completed.append(request.model_copy(update={"examples": examples} if request.like else {"like": text}))
+        return completed
+
+    @torch.no_grad()
+    def _expected_plans(self, requests: Sequence[Request]) -> Tensor:
+        model, codec = self._model, self._model.config.codec
+        blank = self._plans.new_zeros(len(requests), codec.plan_vectors, codec.latent_width)
+        mask = torch.ones_like(blank[..., 0], dtype=torch.bool)
+        plain = [request.model_copy(update={"pos": None}) for request in requests]
+        prompts = [Prompt.of(request, model.config.catalogue.stand_ins(request)) for request in plain]
+        with model.backbone.runtime.autocast():
+            sides = [model.denoiser.bind(model.prompt_encoder(p), mask) for p in (prompts, [Prompt()] * len(prompts))]
+            return normalize(estimate(classifier_free(sides[0], sides[1], GUIDANCE), blank, PURE_NOISE).flatten(1))
