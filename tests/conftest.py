@@ -57,7 +57,10 @@ decoder = { steps = 6, batch_tokens = 128 }
 denoiser = { steps = 6, batch_tokens = 64 }
 [defaults]
 plain = { steps = 3, temperature = 1.0 }
-prose = { steps = 3 }
+# These texts repeat their words by design.
+prose = { steps = 3, repeat_penalty = 0.0 }
+like = { repeat_penalty = 0.0 }
+domains.movies = { repeat_penalty = 0.0 }
 """
 
 
