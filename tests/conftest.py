@@ -57,10 +57,11 @@ decoder = { steps = 6, batch_tokens = 128 }
 denoiser = { steps = 6, batch_tokens = 64 }
 [defaults]
 plain = { steps = 3, temperature = 1.0 }
-# These texts repeat their words by design.
-prose = { steps = 3, repeat_penalty = 0.0 }
-like = { repeat_penalty = 0.0 }
-domains.movies = { repeat_penalty = 0.0 }
+# These texts repeat their words by design, and a random BART's logits are too flat for a high temperature.
+prose = { steps = 3, repeat_penalty = 0.0, temperature = 0.3 }
+like = { repeat_penalty = 0.0, temperature = 0.3 }
+domains.movies = { repeat_penalty = 0.0, temperature = 0.3 }
+domains.news = { repeat_penalty = 0.0, temperature = 0.3 }
 """
 
 

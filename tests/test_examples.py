@@ -41,9 +41,9 @@ def test_closeness_needs_a_text_and_does_not_depend_on_the_batch(multitask):
 def test_a_new_name_goes_through_its_placeholder(multitask):
     assert "Zed" not in multitask.fields["name"]
     name = r"Luigi's \1 Zed"
-    results = multitask.generate({"attributes": {"name": name}}, n=10, seed=0, settings=Settings(allow_unknown=True))
-    assert share(results, name) >= 0.8
-    assert share(multitask.generate({"attributes": {"food": "Thai"}}, n=20, seed=0), "Zed") <= 0.1
+    settings = Settings(allow_unknown=True, temperature=0.3)
+    assert share(multitask.generate({"attributes": {"name": name}}, n=10, seed=0, settings=settings), name) >= 0.8
+    assert share(multitask.generate({"attributes": {"food": "Thai"}}, n=20, seed=0, settings=settings), "Zed") <= 0.1
 
 
 def test_retrieval_finds_the_text_that_fits_the_request(multitask):

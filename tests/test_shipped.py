@@ -49,12 +49,13 @@ def test_it_obeys_a_length_beside_an_attribute(shipped):
 
 
 def test_it_writes_news_from_examples_alone(shipped):
-    examples = ["The striker scored twice as the champions won again.", "She beat the top seed to reach the final."]
-    sport = re.compile(
-        r"game|match|team|champion|coach|season|win|won|cup|league|victory|play|olympic|final|goal", re.I
-    )
-    results = shipped.generate({"examples": examples}, n=10, seed=0)
-    assert sum(bool(sport.search(result.text)) for result in results) >= 7
+    def on_sport(*examples):
+        words = re.compile(r"\b(game|match|team|champion|coach|season|league|victory|play|olympic)", re.I)
+        return sum(bool(words.search(result.text)) for result in shipped.generate({"examples": examples}, n=20, seed=0))
+
+    # The words find about two sports stories in three.
+    assert on_sport("The striker scored twice as the champions won.", "She beat the top seed to reach the final.") >= 9
+    assert on_sport("Tokyo shares fell on Monday.", "Oil prices rose again.") <= 3
 
 
 def test_it_can_write_words_that_its_corpora_lack(shipped):

@@ -10,7 +10,7 @@ import torch
 
 from promptdiffusion.data.corpus import LabelledText
 from promptdiffusion.evaluation.benchmark import CHUNK, Benchmark, in_chunks, withheld
-from promptdiffusion.evaluation.prose.benchmark import NOTES
+from promptdiffusion.evaluation.prose.benchmark import KINDS, NOTES
 from promptdiffusion.evaluation.prose.judges import Judges
 from promptdiffusion.evaluation.prose.reference import HUMAN_ROW, Reference
 from promptdiffusion.evaluation.prose.tasks import Task
@@ -26,7 +26,7 @@ from promptdiffusion.training.recipes import DEFAULT_RECIPE, load_recipe
 from promptdiffusion.training.trials import denoisers_at_equal_time
 
 FULL, NO_PROMPT = "label-and-example", "no-prompt"
-GUIDANCE = (1.0, 2.0, 4.0, 8.0)
+GUIDANCE = (1.0, 2.0, 4.0, 8.0)  # for the plot
 TRIAL_RECIPES = (DEFAULT_RECIPE, "paper")
 TRIAL_TEXTS = 10_000
 FIXED_LATENT_NOTE = (
@@ -51,11 +51,10 @@ def run_ablations(
     described = [f"Label on {reference.name}: {reference.judge_description}." for reference in references]
     notes = [*NOTES[:2], FIXED_LATENT_NOTE, *(note for reference in references for note in reference.notes)]
     report = benchmark.report(
-        "", [*described, f"Perplexity: {judges.fluency.name}."], notes, model, Settings(), ["prose", "movies"]
+        "", [*described, f"Perplexity: {judges.fluency.name}."], notes, model, Settings(), KINDS[:-1]
     )
     report.title = "Ablations"
-    curve = {scale: f"guidance-{scale:g}" for scale in GUIDANCE}
-    curve |= {0.0: NO_PROMPT, model.config.defaults.prose.guidance: FULL}
+    curve = {0.0: NO_PROMPT} | {scale: f"guidance-{scale:g}" for scale in GUIDANCE}
 
     def systems() -> Iterator[tuple[str, Write]]:
         model.codec.decoder.merge_adapters()
@@ -84,7 +83,7 @@ def run_ablations(
         own[HUMAN] = judges.quality(human, task.labels, [()] * len(human), reference)
         table |= {f"{reference.name}: {system}": scores for system, scores in own.items()}
     report.add("ablations", "Parts of the prompt and of the method", benchmark.outputs, table)
-    return report, dict(sorted(curve.items()))
+    return report, curve
 
 
 def _of_one_model(model: Model, curve: Mapping[float, str], seed: int) -> dict[str, Write]:
@@ -94,7 +93,7 @@ def _of_one_model(model: Model, curve: Mapping[float, str], seed: int) -> dict[s
     def without(part: Mapping[str, object]) -> Write:
         return lambda requests, seeds: write([request.model_copy(update=part) for request in requests], seeds)
 
-    guided = {row: replace(settings, guidance=scale) for scale, row in curve.items() if row not in (FULL, NO_PROMPT)}
+    guided = {row: replace(settings, guidance=scale) for scale, row in curve.items() if scale}
     systems: dict[str, Write] = {
         FULL: write,
         "no-example": without({"examples": ()}),

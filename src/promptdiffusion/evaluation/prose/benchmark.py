@@ -17,6 +17,7 @@ from promptdiffusion.sampling import DiffusionWriter
 from promptdiffusion.settings import Settings
 
 PLAN_ALONE, WITH_WORDING = "plan-alone", "plan-and-wording"
+KINDS = ("movies", "news", "prose", "like")  # of request, whose settings a report states
 NOTES = [
     "`human` rows are held-out texts of the same classes; in a round trip, the texts that went in.",
     "`Copied` is a ROUGE-L of 80 or more with a training text or a text of the prompt.",
@@ -30,12 +31,7 @@ def run_benchmark(
     model.codec.decoder.merge_adapters()
     judges.prepare()
     report = benchmark.report(
-        reference.name,
-        judges.describe(reference),
-        [*NOTES, *reference.notes],
-        model,
-        settings,
-        ("prose", "movies", "like"),
+        reference.name, judges.describe(reference), [*NOTES, *reference.notes], model, settings, KINDS
     )
     names = TextNames(reference)
     for task in [Task.build(name, reference, benchmark.outputs) for name in benchmark.tasks]:
