@@ -16,11 +16,11 @@ from promptdiffusion.data.banking77 import Banking77
 from promptdiffusion.data.corpus import spread
 from promptdiffusion.data.imdb import IMDB
 from promptdiffusion.evaluation.latents import round_trip
-from promptdiffusion.evaluation.outside_models import SentenceEmbedder
 from promptdiffusion.measures.classifier import LabelClassifier
 from promptdiffusion.measures.overlap import rouge_l
 from promptdiffusion.measures.tagger import DEFAULT_TAGGER, Tagger
 from promptdiffusion.models.backbone import DEFAULT_BACKBONE, Backbone
+from promptdiffusion.models.outside_models import SentenceEmbedder
 from promptdiffusion.models.projections import Gist
 from promptdiffusion.runtime import Runtime
 from promptdiffusion.settings import Sampling
@@ -28,6 +28,7 @@ from promptdiffusion.training.encoded_corpus import encode_corpus
 from promptdiffusion.training.loop import run_stage
 from promptdiffusion.training.recipes import DEFAULT_RECIPE, load_recipe
 from promptdiffusion.training.stages import Trainee
+from promptdiffusion.training.team import Team
 
 LATENTS = {
     "learned": {"gist_vectors": 0, "latent_width": 16, "wording_width": 16},
@@ -74,7 +75,7 @@ with tempfile.TemporaryDirectory() as scratch:
         embedder.embed([text.text for text in train] if name == "minilm-gist" else ["."])  # faster in one go
         trainee = Trainee(recipe, backbone, encoded[8:], encoded[:8], seed=0)
         for stage, steps in STEPS.items():
-            run_stage(trainee.objective(stage, steps=steps), steps, Path(scratch) / f"{name}.{stage}", runtime)
+            run_stage(trainee.objective(stage, steps=steps), steps, Path(scratch) / f"{name}.{stage}", Team(runtime))
         trainee.model.codec.decoder.merge_adapters()
         for source, closeness in (("plan", 0.0), ("plan and wording", 1.0)):
             sampling, cells = Sampling(plan_log_snr=3, temperature=0.5, closeness=closeness), []

@@ -30,7 +30,7 @@ def test_it_is_small_and_matches_its_recipe():
     config, recipe = ModelFolder.open().config, load_recipe("multitask")
     assert (config.codec, config.denoiser, config.defaults) == (recipe.codec, recipe.denoiser, recipe.defaults)
     for name, stage in recipe.stages:
-        assert stage.model_dump().items() <= config.training["stages"][name].items()
+        assert stage.model_dump(exclude_defaults=True).items() <= config.training["stages"][name].items()
 
 
 def test_it_obeys_attributes_and_only_through_the_denoiser(shipped):

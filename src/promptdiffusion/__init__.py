@@ -9,12 +9,12 @@ from promptdiffusion.prompts.request import Request, Result
 if TYPE_CHECKING:
     from promptdiffusion.pipeline import PromptDiffusion
     from promptdiffusion.settings import Settings
-    from promptdiffusion.training.run import train
+    from promptdiffusion.training.api import train
 
 __all__ = ["PromptDiffusion", "PromptDiffusionError", "Request", "Result", "Settings", "train"]
 
 # These import torch, which takes seconds, so they load on first use.
-_LAZY = {"PromptDiffusion": "pipeline", "Settings": "settings", "train": "training.run"}
+_LAZY = {"PromptDiffusion": "pipeline", "Settings": "settings", "train": "training.api"}
 
 
 def __getattr__(name: str) -> Any:

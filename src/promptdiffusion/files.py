@@ -1,5 +1,6 @@
 """Reading text files, and writing files that are never seen half-written."""
 
+import io
 import json
 import os
 from collections.abc import Iterator
@@ -23,9 +24,13 @@ def read_text(path: Path) -> str:
 
 def json_lines(path: Path) -> Iterator[tuple[str, Any]]:
     """Where each line that is not blank stands, and its value."""
-    for number, line in enumerate(read_text(path).split("\n"), 1):
+    return ((f"{path} line {number}", value) for number, value in parse_json_lines(read_text(path), path))
+
+
+def parse_json_lines(content: str, path: Path) -> Iterator[tuple[int, Any]]:
+    for number, line in enumerate(io.StringIO(content, newline=None), 1):
         try:
-            yield from [(f"{path} line {number}", json.loads(line))] if line.strip() else []
+            yield from [(number, json.loads(line))] if line.strip() else []
         except (ValueError, RecursionError) as error:
             cause = f"{error.msg} at column {error.colno}" if isinstance(error, json.JSONDecodeError) else "too large"
             raise PromptDiffusionError(

@@ -16,6 +16,7 @@ from promptdiffusion.settings import Defaults
 
 class ModelConfig(Frozen):
     backbone: str
+    backbone_fingerprint: str = ""
     codec: CodecConfig
     denoiser: DenoiserConfig
     catalogue: Catalogue

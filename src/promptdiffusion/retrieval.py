@@ -7,7 +7,6 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from promptdiffusion.data.tables import as_cell, read_texts
 from promptdiffusion.diffusion.guidance import classifier_free
 from promptdiffusion.diffusion.samplers import estimate
 from promptdiffusion.errors import PromptDiffusionError
@@ -16,6 +15,8 @@ from promptdiffusion.progress import progress
 from promptdiffusion.prompts.prompt import Prompt
 from promptdiffusion.prompts.request import MAX_EXAMPLE_CHARACTERS, Request
 from promptdiffusion.seeds import derive_seed
+from promptdiffusion.tables.reading import read_columns
+from promptdiffusion.tables.table import as_cell
 
 MAX_TEXTS = 50_000
 BATCH_TEXTS = 16
@@ -28,7 +29,9 @@ MOST_TIED = 32
 def check_texts(source: str | Path | Iterable[str]) -> list[str]:
     """The different texts of a file, or of a list."""
     is_file = isinstance(source, str | Path)
-    given, name = (read_texts(Path(source)), source) if isinstance(source, str | Path) else (source, "retrieve_from")
+    given, name = source, "retrieve_from"
+    if isinstance(source, str | Path):
+        given, name = [text for _, (text,) in read_columns(Path(source), ["text"])], str(source)
     texts: dict[str, None] = {}
     for text in given:
         if not isinstance(text, str) or len(text) > MAX_EXAMPLE_CHARACTERS:
@@ -37,7 +40,7 @@ def check_texts(source: str | Path | Iterable[str]) -> list[str]:
                 "split or remove it."
             )
         if text.strip():
-            texts[as_cell(str(name), text)] = None
+            texts[as_cell(name, text)] = None
         if len(texts) > MAX_TEXTS:
             raise PromptDiffusionError(f"{name} holds more than {MAX_TEXTS:,} texts; give a part of them.")
     if not texts:

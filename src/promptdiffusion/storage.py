@@ -44,14 +44,16 @@ class ModelFolder:
         return cls(path, config, read_text(path / CARD) if (path / CARD).exists() else "", checksum)
 
     def load(self, runtime: Runtime, backbone: str | None = None) -> Model:
-        name = backbone or self.config.backbone
+        return self.load_on(Backbone(backbone or self.config.backbone, runtime))
+
+    def load_on(self, backbone: Backbone) -> Model:
         with torch.random.fork_rng(devices=[]):  # building layers must not move the caller's random stream
-            model = Model(self.config, Backbone(name, runtime), self.card)
+            model = Model(self.config, backbone, self.card)
         try:
             model.load_state_dict(safetensors.torch.load_file(self.path / WEIGHTS))
         except (SafetensorError, RuntimeError):
             raise PromptDiffusionError(
-                f"The weights in {self.path} do not fit its {CONFIG} or the backbone {name}; "
+                f"The weights in {self.path} do not fit its {CONFIG} or the backbone {backbone.name}; "
                 f"restore the folder, and use {self.config.backbone}."
             ) from None
         return model

@@ -6,8 +6,8 @@ import torch
 from torch.nn.functional import normalize
 
 from promptdiffusion.data.ag_news import AGNews
-from promptdiffusion.evaluation.outside_models import BertScorer, LanguageModel
 from promptdiffusion.evaluation.prose import tasks
+from promptdiffusion.models.outside_models import BertScorer, LanguageModel
 from promptdiffusion.runtime import Runtime
 
 RUNTIME = Runtime.choose("cpu", "fp32")

@@ -2,11 +2,12 @@ import pytest
 import torch
 
 from promptdiffusion.data.corpus import LabelledText
+from promptdiffusion.measures.tagger import Tagger
 from promptdiffusion.models.codec import Codec
 from promptdiffusion.models.config import CodecConfig
 from promptdiffusion.training import codec_inputs
 from promptdiffusion.training.codec_inputs import CodecInputs
-from promptdiffusion.training.encoded_corpus import EncodedText
+from promptdiffusion.training.encoded_corpus import encode_corpus
 
 ROWS = 200
 
@@ -18,11 +19,10 @@ def codec(backbone):
 
 
 @pytest.fixture
-def encoded(backbone):
+def encoded(backbone, tagger_folder, tmp_path):
     def encode(text, **stated):
-        (ids,) = backbone.tokenize([text])
-        words = int(backbone.words_so_far(backbone.pad([ids]))[0, -1])
-        return EncodedText(LabelledText(text, stated, stated), ids, backbone.encode([ids])[0].numpy(), [0] * words)
+        source = LabelledText(text, stated, stated, domain="restaurants")
+        return encode_corpus([source], backbone, Tagger(tagger_folder), tmp_path)[0]
 
     return encode
 

@@ -27,12 +27,12 @@ def ablate(
     from promptdiffusion.data.ag_news import AGNews
     from promptdiffusion.data.imdb import IMDB
     from promptdiffusion.evaluation.benchmark import Benchmark, require_domain
-    from promptdiffusion.evaluation.extras import extra
     from promptdiffusion.evaluation.prose.ablations import run_ablations
     from promptdiffusion.evaluation.prose.guidance_plot import plot_guidance
     from promptdiffusion.evaluation.prose.judges import Judges
     from promptdiffusion.evaluation.prose.reference import of_corpus
     from promptdiffusion.evaluation.report import check_destination, write_report
+    from promptdiffusion.extras import extra
     from promptdiffusion.runtime import Runtime
     from promptdiffusion.storage import ModelFolder
     from promptdiffusion.training.budget import Budget

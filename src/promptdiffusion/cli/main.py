@@ -10,6 +10,7 @@ from promptdiffusion.cli.ablate import ablate
 from promptdiffusion.cli.evaluate import evaluate
 from promptdiffusion.cli.generate import generate
 from promptdiffusion.cli.info import info
+from promptdiffusion.cli.inspect import inspect
 from promptdiffusion.cli.train import train
 from promptdiffusion.errors import PromptDiffusionError
 
@@ -18,7 +19,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (generate, info, train, evaluate, ablate):
+for command in (generate, info, inspect, train, evaluate, ablate):
     app.command()(command)
 
 

@@ -30,6 +30,28 @@ Judge = Annotated[
 Split = Annotated[str, Option(help="test, or dev to choose settings on.")]
 ReplaceReport = Annotated[bool, Option("--force", help="Replace a report in --out.")]
 
+DATA_HELP = "A CSV, TSV, JSON Lines, Parquet, xlsx or text file, or a Hugging Face dataset's name."
+TextColumn = Annotated[str | None, Option(help="Default: the column with an obvious name.")]
+LabelColumns = Annotated[list[str] | None, Option(help="Repeatable. Default: the obvious one.")]
+NoLabels = Annotated[bool, Option("--no-labels", help="Use the texts alone.")]
+Sheet = Annotated[str | None, Option(help="The sheet of an xlsx file.")]
+Encoding = Annotated[str | None, Option(help="Of a text file that is not UTF-8, such as cp1252.")]
+LongTexts = Annotated[str, Option(help="cut, to keep a long text's first sentences, or split, to use them all.")]
+Redact = Annotated[bool, Option("--redact", help="Mask e-mail addresses and long numbers before training.")]
+StartingModel = Annotated[Path | None, Option("--model", help="The model to start from. Default: the shipped one.")]
+TrainingBackbone = Annotated[
+    str | None, Option("--backbone", help="A folder that holds BART, or another BART-shaped model to train from.")
+]
+Minutes = Annotated[float | None, Option(help="Fit training into about this many minutes.")]
+TrainingSteps = Annotated[int | None, Option("--steps", help="Share this many training steps among the stages.")]
+Resume = Annotated[bool, Option("--resume", help="Continue an interrupted run.")]
+
+
+def label_columns(given: list[str] | None, no_labels: bool) -> list[str] | None:
+    if given and no_labels:
+        raise PromptDiffusionError("Both --label-column and --no-labels are given; keep one.")
+    return [] if no_labels else given or None
+
 
 def pairs(given: list[str] | None, flag: str) -> dict[str, str]:
     """The values of a repeated flag such as `--set food=Italian`."""

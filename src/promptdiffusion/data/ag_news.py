@@ -7,9 +7,8 @@ import re
 from functools import cached_property
 from pathlib import Path
 
-from promptdiffusion.data.corpus import LabelledText, corpus_file, distinct, percentile
+from promptdiffusion.data.corpus import LabelledText, corpus_file, distinct, percentile, read_classed_parquet
 from promptdiffusion.data.downloads import hub_file
-from promptdiffusion.data.tables import read_classed_parquet
 from promptdiffusion.errors import PromptDiffusionError
 from promptdiffusion.files import read_text
 from promptdiffusion.measures.sentences import is_whole, split_sentences

@@ -7,17 +7,18 @@ from pathlib import Path
 from typing import TypeVar
 
 from promptdiffusion.errors import PromptDiffusionError
+from promptdiffusion.tables.reading import read_columns
 
 T = TypeVar("T")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class LabelledText:
     text: str
     record: dict[str, str]  # what the writer was asked to say; empty for a text that only has a class
     stated: dict[str, str]  # the part of the record that the text does say, or its class
     is_variant: bool = False  # made by rule from a human text
-    domain: str = ""
+    domain: str = ""  # empty for a user's own text
 
     @property
     def states_whole_record(self) -> bool:
@@ -55,3 +56,12 @@ def corpus_file(folder: Path, corpus: str, name: str) -> Path:
             f"{folder} holds no {corpus}/{name}; check --data-dir, or leave it out to download the corpus."
         )
     return path
+
+
+def read_classed_parquet(path: Path, classes: Sequence[str]) -> list[tuple[str, str]]:
+    """Each row's `text`, and the class that its `label` numbers."""
+    rows = [cells for _, cells in read_columns(path, ("text", "label")) if any(cells)]
+    names = {str(number): name for number, name in enumerate(classes)}
+    if {label for _, label in rows} != names.keys():
+        raise PromptDiffusionError(f"The labels in {path} are not 0 to {len(classes) - 1}; use the corpus's own file.")
+    return [(text, names[label]) for text, label in rows]

@@ -11,10 +11,10 @@ from typing import Any, TypeVar
 
 from promptdiffusion.data.corpus import LabelledText, corpus_file, squeeze
 from promptdiffusion.data.downloads import Source, download
-from promptdiffusion.data.tables import read_columns
 from promptdiffusion.errors import PromptDiffusionError
 from promptdiffusion.files import cache_folder, read_text
 from promptdiffusion.measures.matching import ends_sentence, states_value
+from promptdiffusion.tables.reading import read_columns
 
 T = TypeVar("T")
 
@@ -86,13 +86,13 @@ class E2E:
     def rows(self, name: str, text_column: str = "ref") -> list[LabelledText]:
         """A file's texts as they were written, but for spacing."""
         path, rows = self._path(name), []
-        for line, (slots, text) in read_columns(path, ("mr", text_column)):
+        for place, (slots, text) in read_columns(path, ("mr", text_column)):
             if not (text and slots) or _SLOT.sub("", slots):
                 raise PromptDiffusionError(
-                    f"{path} line {line}: expected a record such as name[Zizzi] and a text; mend or remove it."
+                    f"{place}: expected a record such as name[Zizzi] and a text; mend or remove it."
                 )
             record = {field: value.strip() for field, value in _SLOT.findall(slots)}
-            rows.append(label(" ".join(text.split()), record))
+            rows.append(label(text, record))
         if not rows:
             raise PromptDiffusionError(f"{path} has no rows below its header; use the corpus's own file.")
         return rows

@@ -6,9 +6,8 @@ from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 
-from promptdiffusion.data.corpus import LabelledText, corpus_file, distinct, percentile
+from promptdiffusion.data.corpus import LabelledText, corpus_file, distinct, percentile, read_classed_parquet
 from promptdiffusion.data.downloads import hub_file
-from promptdiffusion.data.tables import read_classed_parquet
 from promptdiffusion.measures.classifier import LabelClassifier
 from promptdiffusion.measures.sentences import is_whole, split_sentences
 

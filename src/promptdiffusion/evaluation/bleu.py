@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from promptdiffusion.evaluation.extras import extra
 from promptdiffusion.evaluation.intervals import Score, bootstrap
+from promptdiffusion.extras import extra
 
 
 def bleu(texts: Sequence[str], references: Sequence[Sequence[str]]) -> Score:

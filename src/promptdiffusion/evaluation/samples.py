@@ -6,12 +6,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from promptdiffusion.data.tables import as_cell, json_cells, read_table
 from promptdiffusion.errors import PromptDiffusionError
 from promptdiffusion.evaluation.prose.reference import Reference
 from promptdiffusion.files import json_lines, write_text
 from promptdiffusion.prompts.request import MAX_EXAMPLE_CHARACTERS, Request
 from promptdiffusion.seeds import derive_seed
+from promptdiffusion.tables.reading import read_columns
+from promptdiffusion.tables.table import as_cell, column_key
 
 MAX_SAMPLES = 50_000
 _NAME = re.compile(r"<\w+ text [0-9a-f]{12}>")
@@ -74,7 +75,7 @@ def read_samples(path: Path, text_column: str, label_column: str) -> list[Sample
     if path.suffix.lower() == ".jsonl":
         samples = [_from_line(place, line, text_column, label_column) for place, line in json_lines(path)]
     else:
-        rows = read_table(path, (text_column, label_column))
+        rows = read_columns(path, (text_column, label_column))
         samples = [Sample(place, text, Request(), label) for place, (text, label) in rows]
     if not 2 <= len(samples) <= MAX_SAMPLES:
         raise PromptDiffusionError(f"{path} holds {len(samples):,} samples; give 2 to {MAX_SAMPLES:,}.")
@@ -87,7 +88,10 @@ def read_samples(path: Path, text_column: str, label_column: str) -> list[Sample
 
 
 def _from_line(place: str, line: object, text_column: str, label_column: str) -> Sample:
-    text, request, label = json_cells(place, line, (text_column, "request", label_column))
+    if not isinstance(line, dict):
+        raise PromptDiffusionError(f'{place} is not an object; write it as {{"{text_column}": "..."}}.')
+    cells = {column_key(key): value for key, value in line.items()}
+    text, request, label = (cells.get(column_key(name)) for name in (text_column, "request", label_column))
     text, label = as_cell(place, text), as_cell(place, label)
     try:
         return Sample(place, text, Request.parse(request or {}), label)

@@ -1,5 +1,6 @@
 """A label classifier that trains in seconds: TF-IDF of words and word pairs, and logistic regression."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -7,14 +8,16 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
-MAX_FEATURES = 50_000
+MAX_FEATURES, MAX_WEIGHTS = 50_000, 4_000_000
+MAX_ROWS = 20_000
 
 
 class LabelClassifier:
     def __init__(self, texts: Sequence[str], labels: Sequence[str], inverse_penalty: float = 10.0) -> None:
         """A lower `inverse_penalty` leans less on rare words, such as names."""
+        features = min(MAX_FEATURES, MAX_WEIGHTS // len(set(labels)))
         self._pipeline = make_pipeline(
-            TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True, max_features=MAX_FEATURES, token_pattern=r"\w+"),
+            TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True, max_features=features, token_pattern=r"\w+"),
             LogisticRegression(C=inverse_penalty, max_iter=300),
         ).fit(texts, labels)
 
@@ -25,3 +28,12 @@ class LabelClassifier:
         """The probability of each text's given label."""
         columns = np.searchsorted(self._pipeline.classes_, labels)
         return self._pipeline.predict_proba(texts)[np.arange(len(texts)), columns]
+
+
+def fair_sample(pairs: Sequence[tuple[str, str]], most: int = MAX_ROWS) -> list[tuple[str, str]]:
+    """Up to about `most` texts with their labels. Only the labels that have more than their share lose any."""
+    groups = defaultdict(list)
+    for pair in pairs:
+        groups[pair[1]].append(pair)
+    share = max(most // len(groups), 2) if len(pairs) > most else most
+    return [pair for own in groups.values() for pair in own[:: -(-len(own) // share)]]

@@ -1,5 +1,6 @@
 """Frozen BART: its tokenizer, its encoder, and where words begin among its tokens."""
 
+import hashlib
 from collections.abc import Sequence
 
 import torch
@@ -8,10 +9,12 @@ from torch.nn.functional import pad
 from torch.nn.utils.rnn import pad_sequence
 from transformers import BartModel
 
+from promptdiffusion.errors import PromptDiffusionError
 from promptdiffusion.models.pretrained import load_pretrained
 from promptdiffusion.runtime import Runtime
 
 DEFAULT_BACKBONE = "facebook/bart-base"
+COUNTED_AT_ONCE = 500
 
 
 class Backbone:
@@ -20,6 +23,8 @@ class Backbone:
     def __init__(self, name_or_folder: str, runtime: Runtime) -> None:
         self.name, self.runtime = name_or_folder, runtime
         bart, self.tokenizer = load_pretrained(name_or_folder, BartModel, runtime.dtype)
+        if getattr(bart.config, "add_final_layer_norm", False) or self.tokenizer.mask_token_id is None:
+            raise PromptDiffusionError(f"{name_or_folder} is not built as BART is; give --backbone a BART model.")
         self.bart = bart.requires_grad_(False).to(runtime.device)
         self.width: int = bart.config.d_model
         self.vocabulary_size: int = bart.config.vocab_size
@@ -37,11 +42,22 @@ class Backbone:
             runtime.device
         )  # one id for all cases
 
+    @property
+    def fingerprint(self) -> str:
+        """Tells a copy of one model from another model, in fp32 and bf16 alike."""
+        sides = (self.bart.encoder, self.bart.decoder)
+        weights = torch.cat([side.layers[-1].fc2.weight[0] for side in sides]).bfloat16()
+        return hashlib.sha256(repr(weights.tolist()).encode()).hexdigest()[:16]
+
     def tokenize(self, texts: Sequence[str]) -> list[list[int]]:
         """Token ids with no markers around them. `<mask>` or `</s>` in a text stays plain text."""
         # The leading space gives a word the same tokens at the start of a text as inside it.
         spaced = [" " + text for text in texts]
         return self.tokenizer(spaced, add_special_tokens=False, split_special_tokens=True).input_ids
+
+    def count_tokens(self, texts: Sequence[str]) -> list[int]:
+        chunks = (texts[start : start + COUNTED_AT_ONCE] for start in range(0, len(texts), COUNTED_AT_ONCE))
+        return [len(row) for chunk in chunks for row in self.tokenize(chunk)]
 
     def detokenize(self, ids: Sequence[int]) -> str:
         text = self.tokenizer.decode(ids, skip_special_tokens=True, clean_up_tokenization_spaces=False)

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 
 from pydantic import BaseModel, ConfigDict
 
@@ -19,6 +19,7 @@ class Domain(BaseModel):
     has_records: bool  # its texts list facts, where the others' have one class
     min_words: int
     max_words: int
+    has_tags: bool = True  # whether it was trained on POS tags
 
 
 class Catalogue(BaseModel):
@@ -30,11 +31,10 @@ class Catalogue(BaseModel):
 
     def domains_for(self, request: Request) -> dict[str, Domain]:
         """The domains that have all of a resolved request's attributes."""
-        attributes = request.attributes
         return {
             name: domain
             for name, domain in self.domains.items()
-            if attributes.get(DOMAIN_FIELD, name) == name and attributes.keys() <= {DOMAIN_FIELD, *domain.fields}
+            if all(pair[0] in domain.fields or pair == (DOMAIN_FIELD, name) for pair in request.attributes.items())
         }
 
     def stand_ins(self, request: Request) -> dict[str, str]:
@@ -71,6 +71,8 @@ class Catalogue(BaseModel):
                 f"No domain has {' and '.join(attributes)} as given ({belonging}). "
                 "Keep to one, or use --allow-unknown to run it anyway."
             )
+        if request.pos and not any(domain.has_tags for domain in self.domains.values()):
+            raise PromptDiffusionError("This model was trained without POS tags; leave them out, or give a length.")
         _check_length(request, (domains or self.domains).values())
         return resolved
 
@@ -86,11 +88,16 @@ def _check_length(request: Request, domains: Collection[Domain]) -> None:
         )
 
 
-def _spelling(given: str, known: Iterable[str]) -> str | None:
-    wanted = _key(given)
-    return next((candidate for candidate in known if _key(candidate) == wanted), None)
+def _spelling(given: str, known: Collection[str]) -> str | None:
+    """Signs count first, so that the labels `1` and `-1` stay apart."""
+    if given in known:
+        return given
+    for key in (lambda name: "".join(name.casefold().split()), _key):
+        if found := [candidate for candidate in known if key(candidate) == key(given)]:
+            return found[0] if len(found) == 1 else None
+    return None
 
 
 def _key(name: str) -> str:
     """Equal for `eatType` and `eat_type`, and for `Café` and `cafe`."""
-    return re.sub(r"[\s_\-\u0300-\u036f]", "", unicodedata.normalize("NFKD", name).casefold())
+    return re.sub(r"\b-\b|[\s_\u0300-\u036f]", "", unicodedata.normalize("NFKD", name).casefold())

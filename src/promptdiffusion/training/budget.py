@@ -20,14 +20,15 @@ class Budget:
         if not all(0 < amount < math.inf for amount in (minutes, steps) if amount is not None):
             raise PromptDiffusionError("The budget is not a positive number; give --minutes or --steps above 0.")
         self._minutes, self._steps, self._started = minutes, steps, time.monotonic()
+        self.given = {"minutes": minutes, "steps": steps}
 
-    def texts(self, available: int, texts_per_step: int, encode: Callable[[int], object]) -> int:
+    def texts(self, available: int, texts_per_step: int, encode: Callable[[int], object], processes: int = 1) -> int:
         """How many texts to encode: no more than the run has time for, or can use."""
         if self._minutes is None:
             return available if self._steps is None else min(available, max(self._steps * texts_per_step, PROBE_TEXTS))
         started = time.monotonic()
         encode(PROBE_TEXTS)
-        affordable = PROBE_TEXTS * ENCODING_SHARE * 60 * self._minutes / (time.monotonic() - started)
+        affordable = processes * PROBE_TEXTS * ENCODING_SHARE * 60 * self._minutes / (time.monotonic() - started)
         return min(available, max(int(affordable), PROBE_TEXTS))
 
     def steps(self, recipe_steps: dict[str, int], seconds_per_step: Callable[[str], float]) -> dict[str, int]:

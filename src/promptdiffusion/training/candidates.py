@@ -1,5 +1,6 @@
 """Scoring a sample of the vocabulary in training, since all of it would cost nearly as much as the decoder."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -27,7 +28,8 @@ class CandidateDraws:
     """Importance sampling by a token's frequency, which leaves the softmax's denominator right on average."""
 
     def __init__(self, texts: Iterable[Sequence[int]], vocabulary_size: int, most: int) -> None:
-        counts = torch.tensor([token for ids in texts for token in ids]).bincount(minlength=vocabulary_size)
+        seen = Counter(token for ids in texts for token in ids)
+        counts = torch.tensor([seen[token] for token in range(vocabulary_size)])
         size = min(most, int(counts.count_nonzero()) + SPARE_CANDIDATES, vocabulary_size)
         self.log_shares = ((counts + UNSEEN_COUNT) / counts.sum()).log()
         counts, self._order = (counts + UNSEEN_COUNT).sort(descending=True, stable=True)

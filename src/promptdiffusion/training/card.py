@@ -1,5 +1,8 @@
 """The card that goes in a model's folder."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from promptdiffusion.data.corpora import CORPORA
 from promptdiffusion.model import ModelConfig
 
@@ -16,12 +19,20 @@ _WARNINGS = {
         "about them. Never pass it off as news."
     ),
 }
+_CORPUS_DATA = """{corpora}
+
+Training also used {variants:,} rule-made variants of E2E's texts.
+POS tags are model-labelled, by spaCy's {tagger}.
+The folder holds the corpora's field names and values, and none of their texts."""
+_TABLE_DATA = """Trained on {texts:,} texts of a table, with {held_out:,} more held out to decide when to stop.
+E-mail addresses and long numbers were {masked}.
+The folder holds the table's label columns and labels. It holds no row, but its weights can give rows back:
+share it only with those who may see the table."""
 
 
 def write_card(config: ModelConfig) -> str:
     made, codec, denoiser = config.training, config.codec, config.denoiser
     corpora = made["human_texts"]
-    data = "\n".join(f"- {CORPORA[name].credit} Trained on {count:,} texts." for name, count in corpora.items())
     stages = "\n".join(
         f"| {name} | {stage['steps']:,} | {stage['batch_tokens']:,} | {stage['learning_rate']} | {stage['minutes']} |"
         for name, stage in made["stages"].items()
@@ -29,26 +40,23 @@ def write_card(config: ModelConfig) -> str:
     domains = ", ".join(
         f"{name} ({d.min_words} to {d.max_words} words)" for name, d in config.catalogue.domains.items()
     )
-    warnings = "\n".join(f"- {_WARNINGS[name]}" for name in corpora)
-    terms = "\n".join(_TERMS[name] for name in corpora)
+    warnings = [_WARNINGS[name] for name in corpora] if "table" not in made else ["What it writes is invented."]
+    limits = "\n".join(f"- {warning}" for warning in warnings)
+    terms = "\n".join([*(_TERMS[name] for name in corpora), "The backbone has its own licence."])
+    controls = "attributes, examples and length" if "table" in made else "attributes, examples, length and POS tags"
     return f"""# promptdiffusion model
 
-It writes short English texts under control of attributes, examples, length and POS tags.
+It writes short English texts under control of {controls}.
 Its domains: {domains}.
 It holds a codec and a denoiser, and needs `{config.backbone}` beside them.
 
 ## Data
 
-{data}
-
-Training also used {made["variants"]:,} rule-made variants of E2E's texts.
-POS tags are model-labelled, by spaCy's {made["tagger"]}.
-The folder holds the corpora's field names and values, and none of their texts.
+{_data(made)}
 
 ## Terms
 
 {terms}
-The backbone has its own licence.
 
 ## Recipe and cost
 
@@ -64,7 +72,16 @@ Encoding and tagging the texts once comes on top of these minutes.
 
 ## Limits
 
-{warnings}
+{limits}
 - Controls are learned, not enforced: a text can miss one, most often when several compete.
 - It can repeat a training text word for word, and it has picked up its corpora's slips of grammar and their biases.
 """
+
+
+def _data(made: Mapping[str, Any]) -> str:
+    counts = made["human_texts"].items()
+    corpora = "\n".join(f"- {CORPORA[name].credit} Trained on {count:,} texts." for name, count in counts)
+    if "table" not in made:
+        return _CORPUS_DATA.format(corpora=corpora, variants=made["variants"], tagger=made["tagger"])
+    table = _TABLE_DATA.format(**made["table"], masked="masked" if made["table"]["redacted"] else "left as they were")
+    return f"{table}\n\nIt was adapted from a model of these corpora:\n\n{corpora}" if corpora else table

@@ -55,10 +55,11 @@ class CodecInputs:
         rng = random.Random(generator.initial_seed())
         has_skeleton, word_counts, stand_ins = [], [], {}
         for row, text in enumerate(texts):
-            draw = rng.random() if text.tags else 1.0
+            # In a corpus, a text has no tags where its count of words is in doubt. A user's texts never have any.
+            draw = rng.random() if text.tags or not text.source.domain else 1.0
             skeleton_share, length_share = RECORD_SHARES if text.source.record else PROSE_SHARES
-            has_skeleton.append(draw < skeleton_share)
-            word_counts.append(len(text.tags) if draw < skeleton_share + length_share else 0)
+            has_skeleton.append(draw < skeleton_share and bool(text.tags))
+            word_counts.append(text.words if draw < skeleton_share + length_share else 0)
             if word_counts[row] and not has_skeleton[row] and rng.random() < OFF_BY_ONE_SHARE:
                 # Under an exact count the decoder would put its full stop in mid-phrase.
                 word_counts[row] += rng.choice((-1, 1))
@@ -85,11 +86,11 @@ class CodecInputs:
             return rng.choice(self._stating[facts])
         if draw < SIBLING_SHARE + FIRST_SENTENCE_SHARE and self._backbone.full_stop_id in text.ids[:-1]:
             end = text.ids.index(self._backbone.full_stop_id) + 1
-            return replace(text, ids=text.ids[:end], states=text.states[:end])
+            return replace(text, tokens=text.tokens[:end])
         if draw > 1 - self._overfull_share and facts in self._stating_one_more:
             other = rng.choice(self._stating_one_more[facts])
             # A shorter text would teach the decoder to drop facts that it has room for.
-            return other if len(other.ids) > len(text.ids) + 2 else None
+            return other if len(other.tokens) > len(text.tokens) + 2 else None
         return None
 
 

@@ -1,12 +1,13 @@
 """Training the codec: first the latent and its reader, without BART's decoder, then the decoder on that latent."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, linear
 from torch.optim import Optimizer
 
+from promptdiffusion.models.backbone import group_by_length
 from promptdiffusion.models.codec import Codec
 from promptdiffusion.models.latent_reader import DecoderInput
 from promptdiffusion.models.search import decode
@@ -23,6 +24,7 @@ from promptdiffusion.training.recipes import StageRecipe
 
 TAGGING_LOG_SNR = (-1.0, 1.0)  # noisier than the decoder's, to push the tags well apart
 ATTRIBUTE_WEIGHT = 0.2
+VALIDATION_BATCH_TOKENS = 512
 WORDED_SHARE, RECORD_WORDED_SHARE = 0.22, 0.05  # of the decoder's steps
 OVERRUNS_FROM, WHOLE_VOCABULARY_FROM = 0.6, 0.94  # how far into the decoder's stage
 
@@ -45,7 +47,7 @@ class ReadOuts(nn.Module):
             stated = [text.source.stated.get(field) for text in texts]
             targets = [classes.index(value) if value in classes else 0 for value in stated]
             losses.append(cross_entropy(head(plan.flatten(1)), torch.tensor(targets, device=plan.device)))
-        return ATTRIBUTE_WEIGHT * torch.stack(losses).sum()
+        return ATTRIBUTE_WEIGHT * torch.stack(losses or [plan.new_zeros(())]).sum()
 
     def on_skeleton(self, skeleton: Tensor, texts: Sequence[EncodedText]) -> Tensor:
         tags = padded_tags(texts, skeleton.shape[1], skeleton.device).flatten()
@@ -69,27 +71,48 @@ class CodecObjective(Objective):
         self._validation, self._recipe = validation, recipe
         self._seed = derive_seed(seed, self.name)
         corpora = by_corpus(train)
-        groups = [(texts, [len(text.ids) for text in texts], recipe.mix[name]) for name, texts in corpora.items()]
+        groups = [(own, [len(text.tokens) for text in own], recipe.share_of(name)) for name, own in corpora.items()]
         self._order = MixedOrder(groups, recipe.batch_tokens, self._seed)
         size, end = self._backbone.vocabulary_size, self._backbone.end_id
-        self._draws = [
-            CandidateDraws(([*text.ids, end] for text in texts), size, self.most_candidates)
-            for texts in corpora.values()
-        ]
+        self._draws = {
+            name: CandidateDraws(([*text.ids, end] for text in texts), size, self.most_candidates)
+            for name, texts in corpora.items()
+        }
 
     def optimizers(self) -> list[Optimizer]:
         return muon_and_adam(self, self._recipe.learning_rate)
 
     def _batch(self, step: int) -> tuple[list[EncodedText], CandidateDraws, torch.Generator]:
         corpus, texts = self._order[step]
-        return texts, self._draws[corpus], seeded_generator(self._seed, step)
+        return texts, list(self._draws.values())[corpus], seeded_generator(self._seed, step)
 
-    def _validation_batches(self) -> Iterator[tuple[str, Tensor, DecoderInput]]:
-        """One for each corpus, with noisy plans and no other control."""
+    def held_out_loss(self) -> float:
+        losses = self._held_out_losses().values()
+        return sum(losses) / len(losses)
+
+    def review(self) -> str:
+        losses = (f"{loss:.3f} on {name}" for name, loss in self._held_out_losses().items())
+        return f"validation loss a token {', '.join(losses)}"
+
+    def _held_out_losses(self) -> dict[str, float]:
+        """A token, for each corpus."""
+        losses = {}
         for name, texts in by_corpus(self._validation).items():
-            tokens, plan, skeleton = self._inputs.encode(texts)
-            plan, log_snr = noised(plan, PLAN_LOG_SNR, seeded_generator(self._seed, "validation"))
-            yield name, tokens, DecoderInput.unworded(plan, log_snr, skeleton[:, :0], tokens.new_zeros(len(tokens)))
+            lengths, total = [len(text.tokens) for text in texts], 0.0
+            for batch in group_by_length(range(len(texts)), lengths, VALIDATION_BATCH_TOKENS):
+                loss = self._plain_loss(name, *self._plain_input([texts[index] for index in batch]))
+                total += float(loss) * sum(lengths[index] + 1 for index in batch)
+            losses[name] = total / (sum(lengths) + len(texts))
+        return losses
+
+    def _plain_input(self, texts: Sequence[EncodedText]) -> tuple[Tensor, DecoderInput]:
+        """Noisy plans and no other control."""
+        tokens, plan, skeleton = self._inputs.encode(texts)
+        plan, log_snr = noised(plan, PLAN_LOG_SNR, seeded_generator(self._seed, "validation", len(tokens[0])))
+        return tokens, DecoderInput.unworded(plan, log_snr, skeleton[:, :0], tokens.new_zeros(len(tokens)))
+
+    def _plain_loss(self, corpus: str, tokens: Tensor, given: DecoderInput) -> Tensor:
+        raise NotImplementedError
 
     def _targets(self, tokens: Tensor) -> Tensor:
         return self._backbone.teacher_forced(tokens)[2]
@@ -126,12 +149,9 @@ class LatentObjective(CodecObjective):
             + self.read_outs.on_skeleton(noised(skeleton, TAGGING_LOG_SNR, generator)[0], texts)
         )
 
-    def review(self) -> str:
-        losses = [
-            f"{self._token_loss(tokens, given, draws, seeded_generator(self._seed)):.3f} on {name}"
-            for (name, tokens, given), draws in zip(self._validation_batches(), self._draws, strict=False)
-        ]
-        return f"validation loss a token {', '.join(losses)}"
+    def _plain_loss(self, corpus: str, tokens: Tensor, given: DecoderInput) -> Tensor:
+        draws = self._draws.get(corpus) or next(iter(self._draws.values()))
+        return self._token_loss(tokens, given, draws, seeded_generator(self._seed))
 
     def _token_loss(
         self, tokens: Tensor, given: DecoderInput, draws: CandidateDraws, generator: torch.Generator
@@ -176,10 +196,11 @@ class DecoderObjective(CodecObjective):
         return self._a_token(losses_with_overruns(self.decoder, tokens, given, candidates, generator), tokens)
 
     def review(self) -> str:
-        losses, samples = [], []
-        for name, tokens, given in self._validation_batches():
-            losses.append(f"{self._a_token(self.decoder.token_losses(tokens, given), tokens):.3f} on {name}")
-            first = DecoderInput(*(part[:1] for part in vars(given).values()))
-            written = decode(self.decoder, first, [0], temperature=0.7)[0]
-            samples += [f"in:  {self._backbone.detokenize(tokens[0].tolist())}", f"out: {written}"]
-        return "\n  ".join([f"validation loss a token {', '.join(losses)}", *samples])
+        samples = []
+        for texts in by_corpus(self._validation).values():
+            written = decode(self.decoder, self._plain_input(texts[:1])[1], [0], temperature=0.7)[0]
+            samples += [f"in:  {texts[0].source.text}", f"out: {written}"]
+        return "\n  ".join([super().review(), *samples])
+
+    def _plain_loss(self, corpus: str, tokens: Tensor, given: DecoderInput) -> Tensor:
+        return self._a_token(self.decoder.token_losses(tokens, given), tokens)

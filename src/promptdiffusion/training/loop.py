@@ -1,32 +1,39 @@
 """The one training loop."""
 
 import time
+from contextlib import nullcontext
 from pathlib import Path
 
 import torch
-from accelerate import Accelerator
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from promptdiffusion.errors import PromptDiffusionError
 from promptdiffusion.progress import notify, progress
 from promptdiffusion.runtime import Runtime
-from promptdiffusion.training.checkpoints import load_checkpoint, save_checkpoint
+from promptdiffusion.training.checkpoints import StageState, load_checkpoint, save_checkpoint
+from promptdiffusion.training.team import Team
 
 SECONDS_BETWEEN_CHECKPOINTS = 60.0
 WARM_UP_SHARE, DECAY_SHARE = 0.02, 0.7
+CHECKS, FEWEST_STEPS_A_CHECK = 10, 5  # of held-out loss
+STEPS_BETWEEN_REVIEWS = 50  # at least
 
 
 class Objective(nn.Module):
-    """What a stage trains. Its batch and its noise must follow from the step number alone."""
+    """What a stage trains. A batch and its noise must follow from the batch's number alone."""
 
     name: str
 
     def forward(self, step: int) -> Tensor:
-        """The loss of one step."""
+        """The loss of one batch."""
         raise NotImplementedError
 
     def optimizers(self) -> list[Optimizer]:
+        raise NotImplementedError
+
+    def held_out_loss(self) -> float:
+        """The same draws each time, so that it can decide when to stop."""
         raise NotImplementedError
 
     def review(self) -> str:
@@ -34,45 +41,76 @@ class Objective(nn.Module):
         raise NotImplementedError
 
 
-def run_stage(objective: Objective, steps: int, checkpoint: Path, runtime: Runtime, reviews: int = 10) -> float:
-    """Train up to `steps`, from the checkpoint if there is one. Returns the seconds that all steps took."""
-    accelerator = Accelerator(cpu=runtime.device.type == "cpu", device_placement=False)
-    optimizers = objective.optimizers()
-    done, seconds = load_checkpoint(checkpoint, objective, optimizers) if checkpoint.exists() else (0, 0.0)
+def run_stage(
+    objective: Objective,
+    steps: int,
+    checkpoint: Path,
+    team: Team,
+    *,
+    reviews: int = 10,
+    batches: int = 1,
+    patience: int = 0,
+) -> StageState:
+    """Train up to `steps`, from the checkpoint if there is one. The team shares out the `batches` of each step.
+
+    With `patience`, the stage stops once held-out loss has not fallen in that many checks, and keeps its best weights.
+    """
+    accelerator, optimizers = team.accelerator, objective.optimizers()
+    state = load_checkpoint(checkpoint, objective, optimizers) if checkpoint.exists() else StageState()
+    if state.is_over:
+        return state
     peak_rates = [(group, group["lr"]) for optimizer in optimizers for group in optimizer.param_groups]
-    model, *prepared = accelerator.prepare(objective, *optimizers)
-    saved, losses = time.monotonic(), []
-    started = saved - seconds
-    with progress(objective.name, steps, done) as advance:
-        for step in range(done, steps):
+    model, saved, losses = accelerator.prepare(objective), time.monotonic(), []
+    started, check_steps = saved - state.seconds, max(steps // CHECKS, FEWEST_STEPS_A_CHECK)
+    with progress(objective.name, steps, state.step) as advance:
+        while state.step < steps and not (patience and state.step >= state.best_step + patience * check_steps):
             for group, peak in peak_rates:
-                group["lr"] = peak * rate_factor(step, steps)
-            with runtime.autocast():
-                loss = model(step)
-            accelerator.backward(loss)
-            gradient_norm = accelerator.clip_grad_norm_(model.parameters(), 1.0)
-            if not (loss.isfinite() and gradient_norm.isfinite()):
-                raise _not_finite(objective, step + 1, checkpoint)
+                group["lr"] = peak * rate_factor(state.step, steps)
+            loss = _gradients(model, range(state.step * batches, (state.step + 1) * batches), team)
+            if not (loss.isfinite() and accelerator.clip_grad_norm_(model.parameters(), 1.0).isfinite()):
+                raise _not_finite(objective, state.step + 1, checkpoint)
             # Saved only now: this loss has shown that the last update left good weights.
-            if time.monotonic() - saved > SECONDS_BETWEEN_CHECKPOINTS:
-                save_checkpoint(checkpoint, step, time.monotonic() - started, objective, optimizers)
+            if team.is_first and time.monotonic() - saved > SECONDS_BETWEEN_CHECKPOINTS:
+                state.seconds = time.monotonic() - started
+                save_checkpoint(checkpoint, state, objective, optimizers)
                 saved = time.monotonic()
-            for optimizer in prepared:
+            for optimizer in optimizers:
                 optimizer.step()
                 optimizer.zero_grad()
+            state.step += 1
             losses.append(loss.item())
+            team.log({f"{objective.name}/loss": losses[-1]}, state.step)
             advance(1)
-            if reviews and (step + 1 == steps or (step + 1) % max(steps // reviews, 50) == 0):
-                with torch.no_grad(), runtime.autocast():
-                    review = objective.review()
-                notify(f"{objective.name} step {step + 1}: loss {sum(losses) / len(losses):.3f}, {review}")
-                losses.clear()
-    if done < steps:
-        if not all(weight.isfinite().all() for weight in objective.parameters()):
-            raise _not_finite(objective, steps, checkpoint)
-        seconds = time.monotonic() - started
-        save_checkpoint(checkpoint, steps, seconds, objective, optimizers)
-    return seconds
+            with torch.no_grad(), team.runtime.autocast():
+                if patience and (state.step == steps or state.step % check_steps == 0):
+                    held_out = team.agree(objective.held_out_loss)
+                    state.note(held_out, objective)
+                    team.log({f"{objective.name}/held_out_loss": held_out}, state.step)
+                is_due = state.step == steps or state.step % max(steps // max(reviews, 1), STEPS_BETWEEN_REVIEWS) == 0
+                if reviews and is_due and team.is_first:
+                    mean = sum(losses) / len(losses)
+                    notify(f"{objective.name} step {state.step}: loss {mean:.3f}, {objective.review()}")
+                    losses.clear()
+    accelerator.free_memory()
+    if not all(weight.isfinite().all() for weight in objective.parameters()):
+        raise _not_finite(objective, state.step, checkpoint)
+    if patience and state.best_step < steps:
+        notify(f"{objective.name}: held-out loss was lowest at step {state.best_step}, so those weights are kept.")
+    state.seconds = time.monotonic() - started
+    state.finish(objective)
+    team.agree(lambda: save_checkpoint(checkpoint, state, objective, optimizers))
+    return state
+
+
+def _gradients(model: nn.Module, batches: range, team: Team) -> Tensor:
+    """Leave the gradient of the batches' mean loss in the model, and return that loss."""
+    own, losses = batches[team.index :: team.size], []
+    for batch in own:
+        with nullcontext() if batch == own[-1] else team.accelerator.no_sync(model):
+            with team.runtime.autocast():
+                losses.append(model(batch) / len(own))
+            losses[-1].backward()
+    return team.accelerator.reduce(torch.stack(losses).detach().sum(), "mean")
 
 
 def _not_finite(objective: Objective, step: int, checkpoint: Path) -> PromptDiffusionError:

@@ -38,17 +38,17 @@ class PromptDraws:
 
     def draw(self, target: LabelledText, word_count: int, tags: tuple[str, ...], rng: random.Random) -> Prompt:
         """A prompt names a value only where the text states it. It always names a placeholder, or any text might."""
-        reserved = target.stated.items() & self._placeholders
+        reserved = target.stated.items() & self._placeholders if target.record else set()
         if rng.random() < DROPPED_SHARE and not reserved:
             return Prompt()
         stated = list(target.stated.items())
-        is_whole = target.states_whole_record and rng.random() < WHOLE_RECORD_SHARE
+        is_whole = bool(stated) and target.states_whole_record and rng.random() < WHOLE_RECORD_SHARE
         named = stated if is_whole else rng.sample(stated, self._count(target, bool(tags), rng))
         examples, like = self._texts(target, named, rng)
         hides_label = (examples or like) and not is_whole and rng.random() < HIDDEN_LABEL_SHARE
         attributes = reserved | set(() if hides_label else named)
         # A prompt that leaves the domain open is the rare case, or guidance would have nothing to push away from.
-        if rng.random() < (DOMAIN_SHARE if attributes or examples or like else 1 - DOMAIN_SHARE):
+        if target.domain and rng.random() < (DOMAIN_SHARE if attributes or examples or like else 1 - DOMAIN_SHARE):
             attributes.add((DOMAIN_FIELD, target.domain))
         clauses = [clause(*attribute) for attribute in sorted(attributes)] + [WHOLE_RECORD_CLAUSE] * is_whole
         gives_length = bool(tags) or rng.random() < (LENGTH_SHARE if target.record else LENGTH_SHARE / 2)

@@ -1,6 +1,8 @@
 """Recipes: everything that decides what a training run makes."""
 
+import math
 import tomllib
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +23,17 @@ class StageRecipe(Frozen):
     batch_tokens: int = Field(ge=1)  # for the denoiser, latent vectors
     learning_rate: float = Field(gt=0)
     mix: dict[CorpusName, PositiveFloat]  # each corpus's share of the steps
+    passes: PositiveFloat | None = None  # over the texts; fewer steps are taken if these need fewer
+    patience: int = Field(default=0, ge=0)  # stop after so many checks of held-out loss with no gain; 0 never stops
+
+    def share_of(self, corpus: str) -> float:
+        return next((share for name, share in self.mix.items() if name == corpus), 1.0)
+
+    def steps_for(self, tokens: int, batches_per_step: int) -> int:
+        if self.passes is None:
+            return self.steps
+        batches = max(tokens / self.batch_tokens / batches_per_step, 1)
+        return min(self.steps, math.ceil(self.passes * batches))
 
 
 class Stages(Frozen):
@@ -39,18 +52,18 @@ class Recipe(Frozen):
     defaults: Defaults
 
 
-def load_recipe(name_or_path: str | Path) -> Recipe:
-    """A preset or a TOML file. Either holds only what it changes in the default preset."""
+def load_recipe(name_or_path: str | Path, *later: str | Path | None) -> Recipe:
+    """Presets or TOML files. Each holds only what it changes in those before it, and the first in the default."""
     presets = {path.stem: path for path in sorted(PRESETS.glob("*.toml"))}
-    path = presets.get(str(name_or_path).lower(), Path(name_or_path))
-    if not path.is_file():
-        raise PromptDiffusionError(f"There is no recipe {str(path)!r}; use {', '.join(presets)} or a TOML file.")
+    paths = [presets.get(str(name).lower(), Path(name)) for name in (DEFAULT_RECIPE, name_or_path, *later) if name]
+    for path in paths:
+        if not path.is_file():
+            raise PromptDiffusionError(f"There is no recipe {str(path)!r}; use multitask, e2e, paper or a TOML file.")
     try:
-        base, changes = (tomllib.loads(read_text(file)) for file in (presets[DEFAULT_RECIPE], path))
-        return Recipe.model_validate(_merged(base, changes))
+        return Recipe.model_validate(reduce(_merged, (tomllib.loads(read_text(path)) for path in paths)))
     except (tomllib.TOMLDecodeError, ValidationError) as error:
         raise PromptDiffusionError(
-            f"The recipe {path} is wrong ({first_line(error)}); compare it with {presets[DEFAULT_RECIPE]}."
+            f"The recipe {paths[-1]} is wrong ({first_line(error)}); compare it with {paths[0]}."
         ) from None
 
 

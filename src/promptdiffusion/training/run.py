@@ -1,136 +1,160 @@
-"""One training run, from the corpus files to a model folder."""
+"""One training run, from a job's texts to a model folder."""
 
 import hashlib
-import random
+import json
+import shutil
+from collections.abc import Sequence
+from contextlib import nullcontext
 from pathlib import Path
+from typing import Any
 
 import torch
 
-from promptdiffusion.data.corpora import open_corpus, training_texts
-from promptdiffusion.data.corpus import LabelledText, spread
 from promptdiffusion.errors import PromptDiffusionError
 from promptdiffusion.files import sole_writer
-from promptdiffusion.measures.tagger import DEFAULT_TAGGER, Tagger
-from promptdiffusion.models.backbone import DEFAULT_BACKBONE, Backbone
+from promptdiffusion.model import Model
 from promptdiffusion.progress import notify
 from promptdiffusion.runtime import Runtime
-from promptdiffusion.storage import ModelFolder, save_model
+from promptdiffusion.storage import save_model
 from promptdiffusion.training.budget import Budget
 from promptdiffusion.training.card import write_card
-from promptdiffusion.training.encoded_corpus import EncodedText, encode_corpus
+from promptdiffusion.training.encoded_corpus import encode_corpus, token_layout
+from promptdiffusion.training.job import Job
 from promptdiffusion.training.loop import run_stage, seconds_per_step
-from promptdiffusion.training.recipes import DEFAULT_RECIPE, Recipe, load_recipe
-from promptdiffusion.training.run_folder import RunFolder
+from promptdiffusion.training.run_folder import RunFolder, RunPlan
 from promptdiffusion.training.stages import Trainee
+from promptdiffusion.training.team import Team
 
-VALIDATION_TEXTS = 32  # of each corpus
 TIMING_TEXTS = 2000
 ROUGH_SHARE = 0.1
 
 
-def train(
-    *,
-    out: str | Path,
-    recipe: str | Path = DEFAULT_RECIPE,
-    data_dir: str | Path | None = None,
-    minutes: float | None = None,
-    steps: int | None = None,
-    seed: int = 0,
-    resume: bool = False,
-    force: bool = False,
-    codec: str | Path | None = None,
-    backbone: str | Path | None = None,
-    tagger: str = DEFAULT_TAGGER,
-    device: str = "auto",
-    precision: str = "auto",
-) -> Path:
-    """Train on the recipe's corpora and return the model's folder. With `codec`, reuse that model's codec."""
-    budget, chosen, runtime = Budget(minutes, steps), load_recipe(recipe), Runtime.choose(device, precision)
-    if runtime.dtype == torch.float16:
-        raise PromptDiffusionError("Training in fp16 loses small gradients; use bf16 or fp32.")
-    donor = None if codec is None else ModelFolder.open(codec)
-    if donor is not None:
-        chosen = chosen.model_copy(update={"codec": donor.config.codec})
-    backbone = backbone or (donor.config.backbone if donor else DEFAULT_BACKBONE)
-    # The model keeps this name, and must find a folder from any working directory.
-    backbone = str(Path(backbone).resolve() if Path(backbone).is_dir() else backbone)
-    folder = Path(out).resolve()
-    if not folder.name:
-        raise PromptDiffusionError(f"{folder} cannot be a model's folder; give --out a folder inside it.")
-    run = RunFolder(folder, resume=resume, force=force)
-    labeller, bart = Tagger(tagger), Backbone(backbone, runtime)
-    corpora = [open_corpus(name, data_dir) for name in dict.fromkeys(chosen.corpora)]
-    texts = [text for corpus in corpora for text in training_texts(corpus, chosen.variants, chosen.placeholders, seed)]
-    digest = hashlib.sha256(repr([(text.text, text.stated) for text in texts if not text.is_variant]).encode())
-    texts = _fitting(texts, chosen, bart)
-    random.Random(seed).shuffle(texts)
-    dev = _fitting([text for corpus in corpora for text in spread(corpus.dev, VALIDATION_TEXTS)], chosen, bart)
+class Run:
+    """Making one checks the settings and the destination, and writes nothing."""
 
-    def encode(some: list[LabelledText]) -> list[EncodedText]:
-        return encode_corpus(some, bart, labeller, run.cache)
-
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with sole_writer(folder):
-        plan = run.begin(
-            {
-                "data": digest.hexdigest(),
-                "recipe": chosen.model_dump(mode="json", exclude={"defaults"}),
-                "budget": {"minutes": minutes, "steps": steps},
-                "seed": seed,
-                "codec": donor and donor.weights_sha256,
-                "backbone": backbone,
-                "tagger": labeller.name,
-                "precision": runtime.precision,
-            }
-        )
-        if plan.texts is None:
-            per_step = chosen.stages.denoiser.batch_tokens // chosen.codec.plan_vectors
-            plan.texts = budget.texts(len(texts), per_step, lambda count: encode(texts[:count]))
-            run.save(plan)
-        notify(f"Encoding {plan.texts:,} of {len(texts):,} texts into {run.cache}.")
-        trainee = Trainee(chosen, bart, encode(texts[: plan.texts]), encode(dev), seed)
-        if donor is not None:
-            trainee.model.codec.load_state_dict(donor.load(runtime, backbone).codec.state_dict())
-        if plan.steps is None:
-            plan.steps = budget.steps(
-                {name: stage.steps for name, stage in chosen.stages if donor is None or name == "denoiser"},
-                lambda stage: seconds_per_step(trainee.objective(stage, texts=TIMING_TEXTS), runtime),
+    def __init__(
+        self,
+        out: str | Path,
+        budget: Budget,
+        runtime: Runtime,
+        seed: int,
+        *,
+        resume: bool,
+        force: bool,
+        batches_per_step: int | None = None,
+        log_with: Sequence[str] = (),
+    ) -> None:
+        if runtime.dtype == torch.float16:
+            raise PromptDiffusionError("Training in fp16 loses small gradients; use bf16 or fp32.")
+        self.out, self._budget, self._seed = Path(out).resolve(), budget, seed
+        if not self.out.name:
+            raise PromptDiffusionError(f"{self.out} cannot be a model's folder; give --out a folder inside it.")
+        self.team = Team(runtime, log_with, self.out.with_name(self.out.name + ".logs"))
+        self._batches = self.team.size if batches_per_step is None else batches_per_step
+        if self._batches < 1 or self._batches % self.team.size:
+            raise PromptDiffusionError(
+                f"--batches-per-step is {self._batches}; give a multiple of the {self.team.size} processes."
             )
-            run.save(plan)
-        notify("Steps: " + ", ".join(f"{stage} {count:,}" for stage, count in plan.steps.items()) + ".")
-        if any(count < ROUGH_SHARE * getattr(chosen.stages, stage).steps for stage, count in plan.steps.items()):
-            notify("That is under a tenth of the recipe: expect a rough model, or give a larger budget.")
+        self._folder = RunFolder(self.out, resume=resume, force=force)
+        self.team.wait()  # no process may see the folder after the first has begun to change it
 
-        stages = dict(donor.config.training.get("stages", {})) if donor else {}
-        for name, count in plan.steps.items():
-            seconds = run_stage(trainee.objective(name, steps=count), count, run.checkpoint(name), runtime)
-            stages[name] = getattr(chosen.stages, name).model_dump() | {
-                "steps": count,
-                "minutes": round(seconds / 60, 1),
+    def train(self, job: Job) -> Model | None:
+        """The model, which is also saved. None if this very run had finished before."""
+        team, settings = self.team, self._settings(job)
+        run_id = hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()[:16]
+        if self._folder.is_finished(run_id):
+            notify(f"{self.out} is already trained.")
+            return None
+        self.out.parent.mkdir(parents=True, exist_ok=True)
+        with sole_writer(self.out) if team.is_first else nullcontext(), team.tracking(settings):
+            plan = team.agree(lambda: self._plan_texts(job, self._folder.begin(settings)))
+            used, cache = job.texts[: plan.texts], self._folder.cache
+            encoded = [encode_corpus(some, job.backbone, job.tagger, cache, team) for some in (used, job.validation)]
+            trainee = Trainee.of(job, encoded[0], encoded[1], self._seed)
+            plan = team.agree(lambda: self._plan_steps(job, plan, trainee))
+            stages = dict(job.donor.config.training.get("stages", {})) if job.donor and not job.adapts else {}
+            for name, steps in (plan.steps or {}).items():
+                stages[name] = self._run_stage(job, trainee, name, steps)
+            runtime, model = team.runtime, trainee.model
+            record = job.record(used) | {
+                "seed": self._seed,
+                "hardware": f"{runtime.device.type}, {runtime.precision}, threads: {torch.get_num_threads()}"
+                + (f", processes: {team.size}" if team.size > 1 else ""),
+                "stages": stages,
+                "run": run_id,
             }
-        used = texts[: plan.texts]
-        record = {
-            "human_texts": {c.name: sum(t.domain == c.domain and not t.is_variant for t in used) for c in corpora},
-            "variants": sum(text.is_variant for text in used),
-            "variant_share": chosen.variants,
-            "placeholder_share": chosen.placeholders,
-            "seed": seed,
-            "tagger": labeller.name,
-            "hardware": f"{runtime.device.type}, {runtime.precision}, threads: {torch.get_num_threads()}",
-            "stages": stages,
+            model.config = model.config.model_copy(update={"training": record})
+            model.card = write_card(model.config)
+            team.wait()
+            team.agree(lambda: self._save(model, plan))
+        return model
+
+    def _settings(self, job: Job) -> dict[str, Any]:
+        return {
+            "data": job.digest,
+            "recipe": job.recipe.model_dump(mode="json", exclude={"defaults"}),
+            "budget": self._budget.given,
+            "seed": self._seed,
+            "starting model": job.donor and job.donor.weights_sha256,
+            "backbone": job.backbone.name,
+            "tagger": job.tagger and job.tagger.name,
+            "precision": self.team.runtime.precision,
+            "batches per step": self._batches,
         }
-        model = trainee.model
-        model.config = model.config.model_copy(update={"training": record})
-        model.card = write_card(model.config)
-        save_model(model, folder)
-        run.remove()
-    return folder
+
+    def _plan_texts(self, job: Job, plan: RunPlan) -> RunPlan:
+        cache = self._folder.cache
+        if plan.texts is None:
+            # A user's rows are all used unless time is short, however few the steps.
+            per_step = self._batches * job.recipe.stages.denoiser.batch_tokens // job.recipe.codec.plan_vectors
+            plan.texts = self._budget.texts(
+                len(job.texts),
+                per_step if job.tagger else len(job.texts),
+                lambda count: encode_corpus(job.texts[:count], job.backbone, job.tagger, cache),
+                self.team.size,
+            )
+            self._folder.save(plan)
+        size = sum(job.tokens[: plan.texts]) * token_layout(job.backbone).itemsize
+        free = shutil.disk_usage(self._folder.path).free + sum(file.stat().st_size for file in cache.glob("*"))
+        if size > free:
+            raise PromptDiffusionError(
+                f"The encoded texts need {as_size(size)} in {cache}, and {as_size(free)} is free; "
+                "make room and add --resume, or give --out on a larger disk."
+            )
+        notify(f"Encoding {plan.texts:,} of {len(job.texts):,} texts into {cache}, which will take {as_size(size)}.")
+        return plan
+
+    def _plan_steps(self, job: Job, plan: RunPlan, trainee: Trainee) -> RunPlan:
+        full, turns = job.stage_steps(self._batches, plan.texts), self._batches // self.team.size
+        if plan.steps is None:
+            plan.steps = self._budget.steps(
+                full,
+                lambda stage: turns * seconds_per_step(trainee.objective(stage, texts=TIMING_TEXTS), self.team.runtime),
+            )
+            self._folder.save(plan)
+        notify("Steps: " + ", ".join(f"{stage} {count:,}" for stage, count in plan.steps.items()) + ".")
+        if any(count < ROUGH_SHARE * full[stage] for stage, count in plan.steps.items()):
+            notify("That is under a tenth of the recipe: expect a rough model, or give a larger budget.")
+        return plan
+
+    def _run_stage(self, job: Job, trainee: Trainee, name: str, steps: int) -> dict[str, Any]:
+        recipe = getattr(job.recipe.stages, name)
+        objective = trainee.objective(name, steps=steps * self._batches)
+        checkpoint = self._folder.checkpoint(name)
+        state = run_stage(objective, steps, checkpoint, self.team, batches=self._batches, patience=recipe.patience)
+        record = recipe.model_dump(exclude_defaults=True) | {
+            "steps": state.step,
+            "batch_tokens": recipe.batch_tokens * self._batches,
+            "minutes": round(state.seconds / 60, 1),
+        }
+        return record | ({"best_step": state.best_step} if recipe.patience else {})
+
+    def _save(self, model: Model, plan: RunPlan) -> None:
+        plan.may_replace = True  # a run that is killed now leaves its own files in the way
+        self._folder.save(plan)
+        save_model(model, self.out)
+        self._folder.remove()
 
 
-def _fitting(texts: list[LabelledText], recipe: Recipe, backbone: Backbone) -> list[LabelledText]:
-    limit = recipe.codec.max_tokens
-    ids = backbone.tokenize([text.text for text in texts]) if texts else []
-    kept = [text for text, row in zip(texts, ids, strict=True) if len(row) <= limit]
-    if not kept:
-        raise PromptDiffusionError(f"No text has {limit} tokens or fewer; add texts, or raise codec.max_tokens.")
-    return kept
+def as_size(size: int) -> str:
+    return f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{max(size / 1e6, 1):.0f} MB"

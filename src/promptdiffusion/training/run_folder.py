@@ -8,7 +8,7 @@ from pydantic import BaseModel, ValidationError
 
 from promptdiffusion.errors import PromptDiffusionError
 from promptdiffusion.files import read_text, write_text
-from promptdiffusion.storage import FORMAT_VERSION, refuse_occupied
+from promptdiffusion.storage import CONFIG, FORMAT_VERSION, ModelFolder, refuse_occupied
 
 
 class RunPlan(BaseModel):
@@ -26,25 +26,37 @@ class RunFolder:
         """Check the destination. Nothing is written or removed before `begin`."""
         self.path = out.with_name(out.name + ".run")
         self.cache = self.path / "cache"
-        self._plan_path, self._force = self.path / "run.json", force
+        self._out, self._plan_path, self._force = out, self.path / "run.json", force
         if out.exists() and not out.is_dir():
             raise PromptDiffusionError(f"{out} is a file; give a folder as --out.")
-        if resume and not self._plan_path.exists():
-            raise PromptDiffusionError(f"There is no unfinished run for {out}; leave out --resume to start one.")
         if self._plan_path.exists() and not (resume or force):
             raise PromptDiffusionError(
                 f"{self.path} holds an unfinished run; continue it with --resume, or discard it with --force."
             )
-        if not self._plan_path.exists() and any(self.path.glob("*")):
+        if not self._plan_path.exists() and any(file.suffix != ".partial" for file in self.path.glob("*")):
             raise PromptDiffusionError(f"{self.path} is needed as a working folder; move it or change --out.")
-        self._saved = self._read_plan() if resume else None
-        if not (force or (self._saved is not None and self._saved.may_replace)):
+        self._saved = self._read_plan() if resume and self._plan_path.exists() else None
+        # A run may have been killed before it wrote anything, or after it wrote everything.
+        self._may_be_finished = resume and self._saved is None and (out / CONFIG).exists()
+        if not (force or self._may_be_finished or (self._saved is not None and self._saved.may_replace)):
             refuse_occupied(out)
+
+    def is_finished(self, run_id: str) -> bool:
+        if not self._may_be_finished:
+            return False
+        if ModelFolder.open(self._out).config.training.get("run") == run_id:
+            return True
+        if not self._force:
+            raise PromptDiffusionError(
+                f"Nothing to resume: {self._out} holds a model of other data or settings; "
+                "choose another folder, or replace it with --force."
+            )
+        return False
 
     def begin(self, settings: dict[str, Any]) -> RunPlan:
         if self._saved is None:
             self.remove()
-            self.path.mkdir(parents=True)
+            self.path.mkdir(parents=True, exist_ok=True)
             return self.save(RunPlan(settings=settings, may_replace=self._force))
         changed = [name for name, value in settings.items() if self._saved.settings.get(name) != value]
         if changed:
@@ -63,6 +75,10 @@ class RunFolder:
 
     def remove(self) -> None:
         # Windows keeps a file that is still mapped; a leftover cache must not fail a finished run.
+        shutil.rmtree(self.cache, ignore_errors=True)
+        # The plan goes last: without it, what is left would not be known as ours.
+        for checkpoint in self.path.glob("*.safetensors*"):
+            checkpoint.unlink()
         shutil.rmtree(self.path, ignore_errors=True)
 
     def _read_plan(self) -> RunPlan:

@@ -1,4 +1,4 @@
-"""A fresh model for a corpus, and the objective of each of its stages."""
+"""A model to train, and the objective of each of its stages."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import torch
 
 from promptdiffusion.data.e2e_variants import PLACEHOLDERS
+from promptdiffusion.data.own_table import label_of
 from promptdiffusion.model import Model, ModelConfig
 from promptdiffusion.models.backbone import Backbone
-from promptdiffusion.models.prompt_encoder import PromptEncoder
 from promptdiffusion.prompts.catalogue import DOMAIN_FIELD, Catalogue, Domain
 from promptdiffusion.prompts.prompt import clause
 from promptdiffusion.prompts.request import Request
@@ -16,13 +16,17 @@ from promptdiffusion.sampling import DiffusionWriter
 from promptdiffusion.seeds import derive_seed
 from promptdiffusion.settings import Settings
 from promptdiffusion.training.codec_objective import DecoderObjective, LatentObjective, ReadOuts
-from promptdiffusion.training.denoiser_objective import DenoiserObjective, encode_targets, nearest_texts
-from promptdiffusion.training.encoded_corpus import EncodedText, by_corpus
+from promptdiffusion.training.denoiser_objective import DenoiserObjective
+from promptdiffusion.training.encoded_corpus import OWN_TEXTS, EncodedText, by_corpus
+from promptdiffusion.training.job import Job
 from promptdiffusion.training.loop import Objective
+from promptdiffusion.training.plans import Plans
 from promptdiffusion.training.prompt_draws import PromptDraws
 from promptdiffusion.training.recipes import Recipe
 
+NEIGHBOUR_BLOCK, OWN_NEIGHBOUR_BLOCK = 50_000, 4096
 STATISTICS_TEXTS = 12_000
+FEWEST_CLAUSES = 3
 USABLE_LENGTH_SHARE = 0.001  # a length is offered if this share of the texts have it
 
 
@@ -34,21 +38,36 @@ class Trainee:
         train: Sequence[EncodedText],
         validation: Sequence[EncodedText],
         seed: int,
+        start: Model | None = None,
     ) -> None:
         self._recipe, self._train, self._validation, self._seed = recipe, train, validation, seed
+        catalogue = _catalogue(train)
+        domains = {name: sampling for name, sampling in recipe.defaults.domains.items() if name in catalogue.domains}
         config = ModelConfig(
             backbone=backbone.name,
+            backbone_fingerprint=backbone.fingerprint,
             codec=recipe.codec,
             denoiser=recipe.denoiser,
-            catalogue=_catalogue(train, backbone),
-            defaults=recipe.defaults,
+            catalogue=catalogue,
+            defaults=recipe.defaults.model_copy(update={"domains": domains}),
         )
+        if start is not None:
+            self.model, start.config = start, config
+            return
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(derive_seed(seed, "weights"))
             self.model = Model(config, backbone)
             self._fit_statistics()
             torch.manual_seed(derive_seed(seed, "read-outs"))
             self._read_outs = ReadOuts(self.model.codec, _values(train)).to(backbone.runtime.device)
+
+    @classmethod
+    def of(cls, job: Job, train: Sequence[EncodedText], validation: Sequence[EncodedText], seed: int) -> "Trainee":
+        donor = job.donor.load_on(job.backbone) if job.donor else None
+        trainee = cls(job.recipe, job.backbone, train, validation, seed, donor if job.adapts else None)
+        if donor is not None and not job.adapts:
+            trainee.model.codec.load_state_dict(donor.codec.state_dict())
+        return trainee
 
     def objective(self, stage: str, *, steps: int | None = None, texts: int | None = None) -> Objective:
         """Call it when the stage begins: the denoiser's targets come from the codec as it then is."""
@@ -58,23 +77,15 @@ class Trainee:
             return LatentObjective(model.codec, self._read_outs, train, self._validation, recipe, self._seed)
         if stage == "decoder":
             return DecoderObjective(model.codec, train, self._validation, recipe, self._seed)
-        targets, validation = encode_targets(model.codec, train), encode_targets(model.codec, self._validation)
-        plans = {target.text.source.text: target.plan for target in targets}
+        plans, sources = Plans(model.codec, [*train, *self._validation]), [text.source for text in train]
         # E2E says each thing many times over, so a record's neighbours would tell no more than the text itself.
-        prose = {text.source.text: plans[text.source.text] for text in train if not text.source.record}
+        prose, block = [text for text in sources if not text.record], NEIGHBOUR_BLOCK
+        if not sources[0].domain:
+            prose, block = sorted(prose, key=label_of), OWN_NEIGHBOUR_BLOCK
+        neighbours = plans.nearest([text.text for text in prose], block)
         joined = model.config.denoiser.prompt_style == "joined"
-        return DenoiserObjective(
-            model.denoiser,
-            PromptEncoder(model.codec, joined=joined, known_plans=plans),
-            PromptDraws(
-                [text.source for text in train], nearest_texts(prose) if prose else {}, PLACEHOLDERS, one_example=joined
-            ),
-            targets,
-            validation,
-            recipe,
-            self._seed,
-            self._sample,
-        )
+        draws = PromptDraws(sources, neighbours, PLACEHOLDERS, one_example=joined)
+        return DenoiserObjective(model, plans, draws, train, self._validation, recipe, self._seed, self._sample)
 
     def _sample(self) -> str:
         attributes = dict(list(self._train[0].source.stated.items())[:2])
@@ -91,28 +102,36 @@ class Trainee:
             return
         fields = model.config.catalogue.fields
         clauses = [model.prompt_encoder.embed(clause(field, value)) for field in fields for value in fields[field]]
-        model.denoiser.standardise.fit(torch.stack(clauses))
+        if len(clauses) < FEWEST_CLAUSES:  # too few to show how they vary
+            model.denoiser.standardise.load_state_dict(model.codec.encoder.standardise.state_dict())
+        else:
+            model.denoiser.standardise.fit(torch.stack(clauses))
 
 
 def _values(texts: Sequence[EncodedText]) -> dict[str, tuple[str, ...]]:
     values = defaultdict(set)
     for text in texts:
-        for field, value in (text.source.stated | {DOMAIN_FIELD: text.source.domain}).items():
+        domain = {DOMAIN_FIELD: text.source.domain} if text.source.domain else {}
+        for field, value in (text.source.stated | domain).items():
             values[field].add(value)
     return {field: tuple(sorted(values[field])) for field in sorted(values)}
 
 
-def _catalogue(texts: Sequence[EncodedText], backbone: Backbone) -> Catalogue:
+def _catalogue(texts: Sequence[EncodedText]) -> Catalogue:
     domains, values = {}, _values(texts)
     for own in by_corpus(texts).values():
-        lengths = Counter(backbone.words_so_far(backbone.pad([text.ids for text in own]))[:, -1].tolist())
+        lengths, first = Counter(text.words for text in own), own[0].source
         usable = [words for words, count in lengths.items() if count >= USABLE_LENGTH_SHARE * len(own)]
-        domains[own[0].source.domain] = Domain(
-            fields=tuple(field for field in _values(own) if field != DOMAIN_FIELD),
-            has_records=bool(own[0].source.record),
+        domains[first.domain or OWN_TEXTS] = Domain(
+            fields=tuple(field for field in _values(own) if field != DOMAIN_FIELD or not first.domain),
+            has_records=bool(first.record),
             min_words=min(usable),
             max_words=max(usable),
+            has_tags=any(text.tags for text in own),
         )
-    placeholders = {field: word for field, word in PLACEHOLDERS.items() if word in values.get(field, ())}
+    has_records = any(domain.has_records for domain in domains.values())
+    placeholders = {
+        field: word for field, word in PLACEHOLDERS.items() if has_records and word in values.get(field, ())
+    }
     fields = {field: tuple(v for v in known if v != placeholders.get(field)) for field, known in values.items()}
     return Catalogue(fields=fields, domains=domains, placeholders=placeholders)

@@ -10,6 +10,7 @@ from promptdiffusion.training.encoded_corpus import encode_corpus
 from promptdiffusion.training.loop import run_stage, seconds_per_step
 from promptdiffusion.training.recipes import Recipe
 from promptdiffusion.training.stages import Trainee
+from promptdiffusion.training.team import Team
 
 VALIDATION_TEXTS = 8
 
@@ -29,5 +30,5 @@ def denoisers_at_equal_time(
             trainee.model.codec.load_state_dict(donor.codec.state_dict())
             objective = trainee.objective("denoiser")
             steps = max(round(60 * minutes / seconds_per_step(objective, runtime, steps=10)), 1)
-            seconds = run_stage(objective, steps, Path(scratch) / f"{number}.safetensors", runtime, reviews=0)
-            yield trainee.model, steps, seconds / 60
+            state = run_stage(objective, steps, Path(scratch) / f"{number}.safetensors", Team(runtime), reviews=0)
+            yield trainee.model, steps, state.seconds / 60

@@ -13,9 +13,9 @@ from promptdiffusion.errors import PromptDiffusionError
 from promptdiffusion.evaluation.bleu import bleu
 from promptdiffusion.evaluation.e2e import control
 from promptdiffusion.evaluation.e2e.control import Output
-from promptdiffusion.evaluation.extras import extra
 from promptdiffusion.evaluation.intervals import Score, percentage
 from promptdiffusion.evaluation.report import HUMAN
+from promptdiffusion.extras import extra
 from promptdiffusion.measures.tagger import Tagger
 from promptdiffusion.prompts.catalogue import DOMAIN_FIELD
 from promptdiffusion.prompts.request import Request

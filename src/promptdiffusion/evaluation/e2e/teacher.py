@@ -17,6 +17,7 @@ from promptdiffusion.models.pretrained import load_pretrained
 from promptdiffusion.runtime import Runtime
 from promptdiffusion.training.batches import BatchOrder
 from promptdiffusion.training.loop import Objective, run_stage
+from promptdiffusion.training.team import Team
 
 BATCH_TOKENS = 640
 _IGNORED = -100
@@ -36,7 +37,7 @@ class Teacher(Objective):
 
     def fit(self, steps: int) -> None:
         """Fine-tune once; later calls with the same texts read the cached result."""
-        run_stage(self, steps, self._checkpoint(steps), self._runtime)
+        run_stage(self, steps, self._checkpoint(steps), Team(self._runtime))
 
     def forward(self, step: int) -> Tensor:
         return self._losses([self._train[index] for index in self._order[step]]).mean()

@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from promptdiffusion.evaluation.extras import extra
 from promptdiffusion.evaluation.report import HUMAN, Rows
+from promptdiffusion.extras import extra
 from promptdiffusion.files import atomic_path
 
 CONTROL, DIVERSITY = "Label right %", "Distinct trigrams"

@@ -7,12 +7,12 @@ import numpy as np
 
 from promptdiffusion.errors import PromptDiffusionError, closest
 from promptdiffusion.evaluation.bleu import bleu
-from promptdiffusion.evaluation.extras import extra
 from promptdiffusion.evaluation.intervals import Score, bootstrap, distinct_count, percentage
-from promptdiffusion.evaluation.outside_models import BertScorer, LanguageModel, SentenceEmbedder, SentimentModel
 from promptdiffusion.evaluation.prose.reference import Reference
+from promptdiffusion.extras import extra
 from promptdiffusion.measures.diversity import trigrams
 from promptdiffusion.measures.overlap import COPY_ROUGE_L, best_rouge_l, words
+from promptdiffusion.models.outside_models import BertScorer, LanguageModel, SentenceEmbedder, SentimentModel
 from promptdiffusion.runtime import Runtime
 
 MODELS = {

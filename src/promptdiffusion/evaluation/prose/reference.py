@@ -1,6 +1,5 @@
 """The human texts that a system's texts are measured against, and the judge of their labels."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -12,11 +11,12 @@ from promptdiffusion.data.ag_news import AGNews
 from promptdiffusion.data.banking77 import Banking77
 from promptdiffusion.data.corpus import LabelledText, distinct, spread
 from promptdiffusion.data.imdb import IMDB, MOST_WORDS
-from promptdiffusion.data.tables import read_table
+from promptdiffusion.data.own_table import label_key
 from promptdiffusion.errors import PromptDiffusionError, closest
 from promptdiffusion.evaluation.intervals import percentage
-from promptdiffusion.evaluation.outside_models import SentimentModel
 from promptdiffusion.measures.classifier import LabelClassifier
+from promptdiffusion.models.outside_models import SentimentModel
+from promptdiffusion.tables.reading import read_columns
 
 # Every fourth held-out text of a class has each of these parts, so no text is compared with itself.
 SOURCE, HUMAN_ROW, POOL, EXAMPLE = PARTS = range(4)
@@ -49,7 +49,7 @@ class Reference:
         return self.held_out[label][part::parts] or self.held_out[label]
 
     def spelling(self, label: str, place: str) -> str:
-        known = self._spellings.get(_key(label))
+        known = self._spellings.get(label_key(label))
         if known is None:
             raise PromptDiffusionError(
                 f"{place}: {self.name} has no label {label[:50]!r}; the closest are {closest(label, self.held_out)}."
@@ -58,7 +58,7 @@ class Reference:
 
     @cached_property
     def _spellings(self) -> dict[str, str]:
-        return {_key(label): label for label in self.held_out}
+        return {label_key(label): label for label in self.held_out}
 
     @cached_property
     def judge_description(self) -> str:
@@ -87,8 +87,8 @@ def of_table(path: Path, text_column: str, label_column: str) -> Reference:
     """Half of each label's rows train the judge. The other half are the human texts."""
     spellings: dict[str, str] = {}
     rows = [
-        LabelledText(text, {}, {label_column: spellings.setdefault(_key(label), label)})
-        for _, (text, label) in read_table(path, (text_column, label_column))
+        LabelledText(text, {}, {label_column: spellings.setdefault(label_key(label), label)})
+        for _, (text, label) in read_columns(path, (text_column, label_column))
         if text and label
     ]
     rows = distinct(rows)
@@ -116,7 +116,3 @@ def _by_label(rows: Sequence[LabelledText], field: str) -> dict[str, list[str]]:
     for row in rows:
         texts[row.stated[field]].append(row.text)
     return dict(sorted(texts.items()))
-
-
-def _key(label: str) -> str:
-    return re.sub(r"\s+", "", label.casefold())

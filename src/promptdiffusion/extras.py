@@ -1,4 +1,4 @@
-"""Libraries that only evaluation needs."""
+"""Libraries that only some commands need."""
 
 import importlib
 from typing import Any
@@ -6,10 +6,10 @@ from typing import Any
 from promptdiffusion.errors import PromptDiffusionError
 
 
-def extra(module: str) -> Any:
+def extra(module: str, group: str = "evaluate") -> Any:
     try:
         return importlib.import_module(module)
     except ImportError:
         raise PromptDiffusionError(
-            f'{module.split(".")[0]} is not installed; run pip install ".[evaluate]" in the checkout.'
+            f'{module.split(".")[0]} is not installed; run pip install ".[{group}]" in the checkout.'
         ) from None

@@ -1,4 +1,4 @@
-"""Pretrained models that judge texts. None of them has a part in training or generating."""
+"""Pretrained models that judge texts. None of them has a part in training or in writing one."""
 
 from collections.abc import Callable, Sequence
 from functools import cached_property

@@ -1,0 +1,1 @@
+"""Growing a labelled table, and measuring the gain."""

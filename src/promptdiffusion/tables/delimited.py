@@ -1,0 +1,87 @@
+"""CSV and its kin."""
+
+import csv
+import io
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from promptdiffusion.errors import PromptDiffusionError
+from promptdiffusion.tables.headers import SAMPLE_ROWS, Wanted, find_header
+from promptdiffusion.tables.table import Table, cell_too_long
+
+SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
+_NO_SEPARATOR = "\x1f"  # in a file of one column, an unquoted comma is part of the text
+_SAMPLE_CHARACTERS = 2_000_000
+
+
+def read_delimited(path: Path, content: str, wanted: Wanted, needs_byte_order_mark: bool) -> Table:
+    grids = {separator: sample(content, separator) for separator in SEPARATORS}
+    separator, titles = find_header({key: [row for _, row in grid] for key, grid in grids.items()}, wanted)
+    if not grids[separator]:
+        raise PromptDiffusionError(f"{path} has no rows that can be read; give it a header and some texts.")
+    header_line, header = grids[separator][titles]
+    as_typed = next(csv.reader(islice(_lines(content), header_line - 1, None), delimiter=separator))
+    dialect = {
+        "delimiter": separator if len(header) > 1 else _NO_SEPARATOR,
+        # Only where the header shows that spaces pad the cells; elsewhere they are a cell's own.
+        "skipinitialspace": len(as_typed) > 1 and all(name.startswith(" ") for name in as_typed[1:]),
+    }
+    try:
+        rows = list(_rows(path, content, header_line, len(header), dialect))
+    except PromptDiffusionError:
+        if separator != "\t":
+            raise
+        # Many programs write tabs with no quoting, so that a quote is only a character.
+        rows = list(_rows(path, content, header_line, len(header), dialect | {"quoting": csv.QUOTE_NONE}))
+    kind = f"text separated by {SEPARATORS[separator]}" if len(header) > 1 else "text in one column"
+    return Table(
+        str(path),
+        f"{kind}, header on line {header_line}",
+        header,
+        [row for _, row in rows],
+        [line for line, _ in rows],
+        "line",
+        separator,
+        needs_byte_order_mark,
+    )
+
+
+def sample(content: str, separator: str) -> list[tuple[int, list[str]]]:
+    """The first non-empty rows and their lines, read leniently: the separator may be the wrong one."""
+    rows: list[tuple[int, list[str]]] = []
+    with suppress(csv.Error):
+        for row in islice(_numbered(content[:_SAMPLE_CHARACTERS], delimiter=separator), SAMPLE_ROWS):
+            rows.append(row)
+    return rows
+
+
+def _numbered(content: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
+    reader, line = csv.reader(_lines(content), delimiter=delimiter, skipinitialspace=True), 1
+    for row in reader:
+        if "".join(row).strip():
+            yield line, row
+        line = reader.line_num + 1
+
+
+def _rows(
+    path: Path, content: str, header_line: int, width: int, dialect: dict[str, Any]
+) -> Iterator[tuple[int, list[str]]]:
+    reader, line = csv.reader(islice(_lines(content), header_line - 1, None), strict=True, **dialect), header_line
+    try:
+        for row in reader:
+            if "".join(row[width:]).strip():
+                raise csv.Error("more cells than the header has")
+            if line > header_line and "".join(row).strip():
+                yield line, row[:width] + [""] * (width - len(row))
+            line = header_line + reader.line_num
+    except csv.Error as error:
+        if "field limit" in str(error):
+            raise cell_too_long(f"{path} line {line}") from None
+        raise PromptDiffusionError(f"{path} line {line}: {error}; check its quotes.") from None
+
+
+def _lines(content: str) -> Iterator[str]:
+    return io.StringIO(content, newline="")

@@ -1,0 +1,103 @@
+"""Excel's xlsx."""
+
+import re
+import warnings
+from collections.abc import Iterable, Sequence
+from datetime import datetime, time
+from pathlib import Path
+from typing import Any
+
+import openpyxl
+from openpyxl.cell import WriteOnlyCell
+from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
+
+from promptdiffusion.errors import PromptDiffusionError, first_line
+from promptdiffusion.tables.headers import SAMPLE_ROWS, Wanted, find_header
+from promptdiffusion.tables.table import Table, is_blank
+
+MAX_ROWS, MAX_CELL_CHARACTERS = 1_048_575, 32_767  # Excel's own
+EXACT_NUMBERS = 10**15  # Excel rounds longer ones
+
+Rows = list[tuple[int, list[Any]]]
+
+
+def read_workbook(path: Path, sheet: str | None, wanted: Wanted) -> Table:
+    try:
+        with warnings.catch_warnings(action="ignore"), path.open("rb") as file:
+            book = openpyxl.load_workbook(file, read_only=True, data_only=True)
+            sheets = {page.title: _rows(page) for page in book.worksheets}
+    except Exception as error:  # a damaged file surfaces as an error of zip, of XML or of the library
+        raise PromptDiffusionError(f"Cannot read {path} as xlsx ({first_line(error)}); save it again.") from None
+    name = _choose_sheet(path, {name: rows for name, rows in sheets.items() if rows}, sheet, wanted)
+    rows, width = sheets[name], max(len(row) for _, row in sheets[name])
+    _, titles = find_header({"": [row for _, row in rows[:SAMPLE_ROWS]]}, wanted)
+    header, *body = [row + [None] * (width - len(row)) for _, row in rows[titles:]]
+    return Table(
+        str(path),
+        f"sheet {name!r}, header on row {rows[titles][0]}",
+        ["" if cell is None else str(cell) for cell in header],
+        list(body),
+        [number for number, _ in rows[titles + 1 :]],
+    )
+
+
+def _choose_sheet(path: Path, sheets: dict[str, Rows], given: str | None, wanted: Wanted) -> str:
+    if not sheets:
+        raise PromptDiffusionError(f"{path} is empty; give it a header and some texts.")
+    if given is not None:
+        found = [name for name in sheets if name.strip().casefold() == given.strip().casefold()]
+    else:
+        found = [name for name, rows in sheets.items() if any(wanted.fits(row) for _, row in rows[:SAMPLE_ROWS])]
+        found = found or list(sheets)
+    if len(found) != 1:
+        cause = "has several sheets" if given is None else f"has no sheet {given!r} with rows in it"
+        raise PromptDiffusionError(f"{path} {cause}; give --sheet one of {', '.join(map(repr, sheets))}.")
+    return found[0]
+
+
+def _rows(page: Any) -> Rows:
+    page.reset_dimensions()  # some programs write wrong ones
+    rows = []
+    for number, cells in enumerate(page.iter_rows(), 1):
+        values = list(map(_as_shown, cells))
+        while values and is_blank(values[-1]):
+            values.pop()
+        if values:
+            rows.append((number, values))
+    return rows
+
+
+def _as_shown(cell: Any) -> Any:
+    """A code keeps the leading zeros of its format, and a date does not gain a time."""
+    if type(cell.value) is int and re.fullmatch("00+", cell.number_format):
+        return str(cell.value).zfill(len(cell.number_format))
+    if isinstance(cell.value, datetime) and cell.value.time() == time() and "h" not in cell.number_format.lower():
+        return cell.value.date()
+    return cell.value
+
+
+def write_workbook(path: Path, rows: Iterable[Sequence[Any]]) -> None:
+    book = openpyxl.Workbook(write_only=True)
+    page = book.create_sheet()
+    checked = [[_fitting(value, number) for value in row] for number, row in enumerate(rows, 1)]
+    for row in checked:
+        page.append([_text_cell(page, value) if isinstance(value, str) else value for value in row])
+    book.save(path)
+
+
+def _fitting(value: Any, row: int) -> Any:
+    if getattr(value, "tzinfo", None) or (isinstance(value, int) and abs(value) >= EXACT_NUMBERS):
+        value = str(value)
+    is_text = isinstance(value, str)
+    if row > MAX_ROWS or (is_text and (len(value) > MAX_CELL_CHARACTERS or ILLEGAL_CHARACTERS_RE.search(value))):
+        raise PromptDiffusionError(
+            f"xlsx cannot hold row {row:,}: too many rows, too long a cell or a control character. "
+            "Give --out a .csv or .parquet file."
+        )
+    return value
+
+
+def _text_cell(page: Any, text: str) -> Any:
+    cell = WriteOnlyCell(page, text)
+    cell.data_type = "s"  # or one that starts with = would be a formula
+    return cell

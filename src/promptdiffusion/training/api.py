@@ -1,0 +1,83 @@
+"""`promptdiffusion.train`"""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from promptdiffusion.data.own_table import OwnTable, Reading
+from promptdiffusion.errors import PromptDiffusionError
+from promptdiffusion.measures.tagger import DEFAULT_TAGGER
+from promptdiffusion.progress import notify
+from promptdiffusion.runtime import Runtime
+from promptdiffusion.training.budget import Budget
+from promptdiffusion.training.corpus_job import corpus_job
+from promptdiffusion.training.run import Run
+from promptdiffusion.training.table_job import Start, announce, table_job
+from promptdiffusion.training.table_report import report_on
+
+
+def train(
+    data: Any = None,
+    *,
+    out: str | Path,
+    text_column: str | None = None,
+    label_columns: Sequence[str] | None = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
+    long_texts: str = "cut",
+    redact: bool = False,
+    model: str | Path | None = None,
+    recipe: str | Path | None = None,
+    data_dir: str | Path | None = None,
+    minutes: float | None = None,
+    steps: int | None = None,
+    seed: int = 0,
+    resume: bool = False,
+    force: bool = False,
+    codec: str | Path | None = None,
+    backbone: str | Path | None = None,
+    tagger: str = DEFAULT_TAGGER,
+    batches_per_step: int | None = None,
+    log_with: Sequence[str] = (),
+    device: str = "auto",
+    precision: str = "auto",
+) -> Path:
+    """Train a model and return its folder.
+
+    `data` is a file, a Hugging Face dataset or its name, or a DataFrame, and the shipped model (or `model`) is adapted
+    to it. With no `data`, a new model is trained on the recipe's corpora; with `codec`, only its denoiser.
+    """
+    reading = Reading(
+        sheet=sheet,
+        encoding=encoding,
+        text_column=text_column,
+        label_columns=label_columns,
+        long_texts=long_texts,
+        redact=redact,
+    )
+    if data is None and (model is not None or reading != Reading()):
+        raise PromptDiffusionError("--model and the options for columns and texts are for a table; give its file.")
+    if data is not None and (data_dir is not None or codec is not None):
+        raise PromptDiffusionError("--data-dir and --codec are for a recipe's corpora; leave them out with a table.")
+    run = Run(
+        out,
+        Budget(minutes, steps),
+        Runtime.choose(device, precision),
+        seed,
+        resume=resume,
+        force=force,
+        batches_per_step=batches_per_step,
+        log_with=[log_with] if isinstance(log_with, str) else log_with,
+    )
+    if data is None:
+        run.train(corpus_job(recipe, data_dir, codec, backbone, tagger, run.team.runtime, seed))
+        return run.out
+    own = OwnTable.read(data, reading)
+    start = Start.choose(model, backbone, recipe, run.team.runtime)
+    fitted = start.fit(own.texts, reading)
+    announce(own, fitted, reading)
+    job = table_job(own, fitted, reading, start, seed)
+    trained = run.train(job)
+    if trained is not None and run.team.is_first:
+        notify(report_on(trained, job.texts, job.validation, seed))
+    return run.out

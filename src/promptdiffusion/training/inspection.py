@@ -1,0 +1,83 @@
+"""What a table holds, and what training on it would take."""
+
+import tempfile
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from promptdiffusion.data.corpus import spread, squeeze
+from promptdiffusion.data.own_table import OwnTable, Reading, label_name
+from promptdiffusion.measures.language import looks_english
+from promptdiffusion.training.budget import REVIEW_SHARE
+from promptdiffusion.training.encoded_corpus import encode_corpus, token_layout
+from promptdiffusion.training.job import Job
+from promptdiffusion.training.long_texts import FittedTexts
+from promptdiffusion.training.loop import seconds_per_step
+from promptdiffusion.training.run import as_size
+from promptdiffusion.training.stages import Trainee
+from promptdiffusion.training.table_job import NOT_ENGLISH
+
+LISTED_ROWS = 10
+FEW_ROWS = 5
+PROBE_TEXTS, PROBE_STEPS = 100, 3
+
+
+def describe(own: OwnTable, fitted: FittedTexts, reading: Reading, limit: int) -> Iterator[str]:
+    table = own.table
+    yield f"{table.name}: {table.kind}"
+    yield f"Rows: {len(table.rows):,}"
+    yield f"Columns: {table.listing}"
+    yield f"Text column: {table.columns[own.text_column]!r}"
+    for field, column in own.label_columns.items():
+        counts: dict[str, int] = defaultdict(int)
+        for label, count in own.counts.items():
+            counts[label_name(tuple(pair for pair in label if pair[0] == field))] += count
+        yield f"\nLabel column {table.columns[column]!r}, which --set calls {field}"
+        for name, count in sorted(counts.items(), key=lambda item: (-item[1], item[0].casefold())):
+            yield f"  {count:>7,}  {name}" + "  (few)" * (count < FEW_ROWS and name != label_name(()))
+    if not own.label_columns:
+        yield "No label column"
+    words = [len(text.text.split()) for text in own.texts.values()]
+    yield f"\nWords in a text: {min(words):,} to {max(words):,}, median {np.median(words):g}"
+    by_text = defaultdict(list)
+    for row, text in own.texts.items():
+        by_text[squeeze(text.text)].append(row)
+    findings = {f"Skipped, {reason}": rows for reason, rows in own.skipped.items()} | {
+        f"Skipped, no sentence of {limit} tokens or fewer": fitted.unfit,
+        f"Over {limit} tokens, so {reading.long_texts} at sentence ends": fitted.shortened,
+        "Kept, one text under different labels": sorted(r for rows in by_text.values() if rows[1:] for r in rows),
+        "E-mail addresses or long numbers, " + ("masked" if reading.redact else "which --redact masks"): own.private,
+    }
+    yield from (f"{what}: {_listed(rows, own)}" for what, rows in findings.items() if rows)
+    if not any(findings.values()):
+        yield "No duplicates, nothing to cut or skip, and no e-mail addresses or long numbers"
+    if not looks_english([text.text for text in spread(list(own.texts.values()), 2000)]):
+        yield NOT_ENGLISH
+
+
+def estimate(job: Job) -> str:
+    """From timing a few steps on some of the texts."""
+    chosen, runtime = spread(range(len(job.texts)), PROBE_TEXTS), job.backbone.runtime
+    probe = replace(job, texts=[job.texts[i] for i in chosen], tokens=[job.tokens[i] for i in chosen])
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        started = time.monotonic()
+        encoded = encode_corpus(probe.texts, job.backbone, None, Path(scratch))
+        seconds = (time.monotonic() - started) * sum(job.tokens) / sum(probe.tokens)
+        # Repeated, to fill batches as the whole table would.
+        trainee = Trainee.of(probe, (encoded * 10)[: len(job.texts)], encoded[:1], 0)
+        for stage, steps in job.stage_steps(1).items():
+            seconds += steps * seconds_per_step(trainee.objective(stage), runtime, PROBE_STEPS) / (1 - REVIEW_SHARE)
+    size = as_size(sum(job.tokens) * token_layout(job.backbone).itemsize)
+    return (
+        f"Training on {len(job.texts):,} texts will take up to about {max(seconds / 60, 1):,.0f} min here "
+        f"({runtime.device.type}, {runtime.precision}), and {size} of disk for the encoded texts."
+    )
+
+
+def _listed(rows: Sequence[int], own: OwnTable) -> str:
+    numbers = [str(own.table.numbers[row]) for row in rows[:LISTED_ROWS]] + ["..."] * (len(rows) > LISTED_ROWS)
+    return f"{len(rows):,} ({own.table.unit}{'s' * (len(rows) > 1)} {', '.join(numbers)})"

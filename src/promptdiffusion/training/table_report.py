@@ -1,0 +1,67 @@
+"""A short check of a model that was just trained on a table."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+from promptdiffusion.data.corpus import LabelledText, spread
+from promptdiffusion.measures.classifier import LabelClassifier, fair_sample
+from promptdiffusion.measures.overlap import COPY_ROUGE_L, best_rouge_l
+from promptdiffusion.model import Model
+from promptdiffusion.prompts.request import Request
+from promptdiffusion.sampling import DiffusionWriter
+from promptdiffusion.seeds import derive_seed
+from promptdiffusion.settings import Settings
+
+TEXTS = 120  # at least
+SHOWN_LABELS, SHOWN_TEXTS = 100, 2
+RECITING_SHARE = 0.5
+LOW_ACCURACY = 0.75  # of the classifier's own, on held-out rows
+
+
+def report_on(model: Model, train: Sequence[LabelledText], held_out: Sequence[LabelledText], seed: int) -> str:
+    fields = model.config.catalogue.fields
+    labels = [{field: value} for field, values in fields.items() for value in values] or [{}]
+    shown = spread(labels, SHOWN_LABELS)
+    requests = [Request(attributes=label) for label in shown] * max(SHOWN_TEXTS, TEXTS // len(shown))
+    model.codec.decoder.merge_adapters()
+    seeds = [derive_seed(seed, "report", index) for index in range(len(requests))]
+    texts = DiffusionWriter(model, Settings()).write(requests, seeds)
+    samples = defaultdict(list)
+    for request, text in zip(requests, texts, strict=True):
+        samples[", ".join(map("=".join, request.attributes.items())) or "with no label"].append(text)
+    lines = ["", "Samples" if len(shown) == len(labels) else f"Samples of {len(shown)} of the {len(labels):,} labels"]
+    for name, own in samples.items():
+        lines += [f"  {name}", *(f"    {text}" for text in own[:SHOWN_TEXTS])]
+    lines.append("")
+    is_weak = False
+    for field in (field for field, values in fields.items() if len(values) > 1):
+        asked = [(text, r.attributes[field]) for text, r in zip(texts, requests, strict=True) if field in r.attributes]
+        judge = LabelClassifier(*zip(*fair_sample(_pairs(train, field)), strict=True))
+        if asked:
+            ours, human = _right(judge, asked), _right(judge, _pairs(held_out, field))
+            chance = 1 / len(fields[field])
+            is_weak |= ours < max(LOW_ACCURACY * np.nan_to_num(human), chance + 0.2 * (1 - chance))
+            lines.append(
+                f"Label accuracy for {field}: {ours:.0%} of {len(asked)} texts, by a TF-IDF classifier of your rows"
+                + ("." if np.isnan(human) else f", which is right on {human:.0%} of the held-out ones.")
+            )
+    copied = float(np.mean(best_rouge_l(texts, [text.text for text in train]) >= COPY_ROUGE_L))
+    lines.append(f"Copies or near copies of a training text: {copied:.0%}.")
+    if is_weak:
+        lines.append("Warning: the model looks undertrained. Give it more rows for each label, or more --minutes.")
+    if copied >= RECITING_SHARE:
+        lines.append("Warning: the model mostly recites its training texts. Give it more rows, or fewer --steps.")
+    return "\n".join(lines)
+
+
+def _pairs(texts: Sequence[LabelledText], field: str) -> list[tuple[str, str]]:
+    return [(text.text, text.stated[field]) for text in texts if field in text.stated]
+
+
+def _right(judge: LabelClassifier, pairs: Sequence[tuple[str, str]]) -> float:
+    if not pairs:
+        return np.nan
+    texts, labels = zip(*pairs, strict=True)
+    return float(np.mean(np.equal(judge.predict(texts), labels)))
