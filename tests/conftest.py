@@ -37,6 +37,7 @@ TEMPLATES = (
     "{name} serves good food.",
 )
 TAGS = {"serves": "VERB", "is": "AUX", "a": "DET", "the": "DET", "by": "ADP", ".": "PUNCT", ",": "PUNCT"}
+DESKS = ("Foreign", "-1", "1", "NA")
 RECIPE = """
 corpora = ["e2e"]
 variants = 0.5
@@ -249,3 +250,20 @@ def cli(capfd):
         return (stopped.value.code, *capfd.readouterr())
 
     return run
+
+
+@pytest.fixture(scope="session")
+def table_file(tmp_path_factory):
+    """Stories under labels that no model has seen, with a column that is neither text nor label."""
+    path = tmp_path_factory.mktemp("table") / "stories.csv"
+    rows = stories(("Monday", "Friday"))
+    with path.open("w", newline="") as file:
+        csv.writer(file).writerows(
+            [("id", "text", "label")] + [(f"{row:03}", text, DESKS[n]) for row, (text, n) in enumerate(rows)]
+        )
+    return path
+
+
+@pytest.fixture(scope="session")
+def table_options(multitask_folder):
+    return {"model": multitask_folder, "device": "cpu", "precision": "fp32"}

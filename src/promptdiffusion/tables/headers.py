@@ -31,6 +31,11 @@ class Wanted:
         has_text = column_key(self.text) in names if self.text else any(is_named(n, TEXT_WORDS) for n in names)
         return has_text and names >= set(map(column_key, self.others))
 
+    def is_named_in(self, row: Sequence[Any]) -> bool:
+        """By the very word, and not by a longer name that ends in it."""
+        words = {column_key(self.text)} if self.text else TEXT_WORDS
+        return any(column_key(str(cell)) in words for cell in row)
+
 
 def is_named(column: str, words: frozenset[str]) -> bool:
     """True of `text` and `Ticket text`, but not of `text id` or of a sentence that ends in `text`."""
@@ -46,6 +51,12 @@ def find_header(grids: Mapping[str, Grid], wanted: Wanted) -> tuple[str, int]:
         for index, row in enumerate(grid[: TITLE_ROWS + 1])
         if wanted.fits(row)
     ]
+    # Below a lone "text", a row such as "Thanks, good question" is a text.
+    plain = [found for found in fitting if wanted.is_named_in(grids[found[0]][found[1]])]
+    if any(_filled(grids[separator][index]) > 1 for separator, index in plain):
+        fitting = plain
+    elif lone := [found for found in plain if Wanted(wanted.text or "text").fits(grids[found[0]][found[1]])]:
+        return _widest(lone, grids)
     # A title such as "Customer feedback" fits too, but it fills one cell only.
     several = [(separator, index) for separator, index in fitting if _filled(grids[separator][index]) > 1]
     if several:
@@ -53,10 +64,13 @@ def find_header(grids: Mapping[str, Grid], wanted: Wanted) -> tuple[str, int]:
     for separator, grid in grids.items():
         if (width := _regular_width(grid)) > 1:
             return separator, next(index for index, row in enumerate(grid) if _filled(row) >= width)
-    by_width = sorted(fitting, key=lambda found: (-len(grids[found[0]][found[1]]), found[1]))
-    if by_width:
-        return by_width[0]
+    if fitting:
+        return _widest(fitting, grids)
     return max(grids, key=lambda separator: max(map(_filled, grids[separator][:1]), default=0)), 0
+
+
+def _widest(found: Sequence[tuple[str, int]], grids: Mapping[str, Grid]) -> tuple[str, int]:
+    return max(found, key=lambda place: (len(grids[place[0]][place[1]]), -place[1]))
 
 
 def _filled(row: Sequence[Any]) -> int:

@@ -1,0 +1,182 @@
+import csv
+import io
+import json
+from datetime import datetime
+
+import datasets
+import openpyxl
+import pandas
+import pyarrow.parquet
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from promptdiffusion import PromptDiffusionError
+from promptdiffusion.data.own_table import MAX_LABELS, OwnTable, Reading
+from promptdiffusion.tables.privacy import redact
+
+ROWS = [
+    ('My card, the "gold" one, is lost.', "Lost card"),
+    ("Where is my café refund; any news?", "NA"),
+    ("I left it on a bus.", "Lost card"),
+    ("Nothing came back.", "NA"),
+    ("Just saying hello.", "None"),
+    ("No label on this one.", ""),
+]
+RECORDS = [{"text": text, "label": label or None} for text, label in ROWS]
+
+
+def read(source, **options):
+    own = OwnTable.read(source, Reading(**options))
+    return [(text.text, *(text.stated.values() or [""])) for text in own.texts.values()]
+
+
+def delimited(rows, header=("text", "label"), **dialect):
+    buffer = io.StringIO()
+    csv.writer(buffer, **{"lineterminator": "\n"} | dialect).writerows([header, *rows])
+    return buffer.getvalue()
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(content, name="table.csv", encoding="utf-8"):
+        (tmp_path / name).write_bytes(content.encode(encoding))
+        return tmp_path / name
+
+    return save
+
+
+MESSY = {
+    "clean": delimited(ROWS),
+    "semicolons": delimited(ROWS, delimiter=";"),
+    "tabs": delimited(ROWS, delimiter="\t"),
+    "tabs with no quoting": "text\tlabel\n" + "".join(f"{text}\t{label}\n" for text, label in ROWS),
+    "byte-order mark and CRLF": "\ufeff" + delimited(ROWS, lineterminator="\r\n"),
+    "CR alone": delimited(ROWS, lineterminator="\r"),
+    "blank rows": "\n" + delimited([ROWS[0], (), ("", ""), *ROWS[1:], (" ", "")]),
+    "a title": "Tickets, March\n\n" + delimited(ROWS),
+    "a title that could be a column": "Customer feedback;\n" + delimited(ROWS, delimiter=";"),
+    "Excel's hint": "sep=;\n" + delimited(ROWS, delimiter=";"),
+    "other names": delimited(ROWS, (" Ticket Text ", "INTENT")),
+    "padded": "text, label\n" + "".join(f'"{t.replace(chr(34), 2 * chr(34))}", "{label}"\n' for t, label in ROWS),
+    "line breaks in cells": delimited([(text.replace(" ", "\r\n", 1), label) for text, label in ROWS]),
+    "case and spacing of labels": delimited([*ROWS[:2], (ROWS[2][0], " lost  CARD "), *ROWS[3:]]),
+    "an index": delimited([(number, *row) for number, row in enumerate(ROWS)], ("", "text", "label")),
+    "a repeated header": delimited([*ROWS[:2], ("text", "label"), *ROWS[2:]]),
+    "a duplicate": delimited([*ROWS, (ROWS[0][0].upper(), ROWS[0][1])]),
+}
+
+
+@pytest.mark.parametrize("form", MESSY)
+def test_a_file_as_people_save_it_reads_as_the_clean_one(form, saved):
+    assert read(saved(MESSY[form])) == ROWS
+
+
+def test_every_format_reads_alike(saved, tmp_path):
+    pyarrow.parquet.write_table(pyarrow.Table.from_pylist(RECORDS), tmp_path / "table.parquet")
+    pandas.DataFrame(RECORDS).to_excel(tmp_path / "table.xlsx", startrow=2)
+    (tmp_path / "dataset").mkdir()
+    lines = "".join(json.dumps(record) + "\n" for record in RECORDS)
+    saved(lines, "dataset/train.jsonl")
+    sources = [
+        tmp_path / "table.parquet",
+        tmp_path / "table.xlsx",
+        saved(lines, "table.JSONL"),
+        saved(MESSY["tabs"], "table.txt"),
+        tmp_path / "dataset",
+        pandas.DataFrame(RECORDS),
+        datasets.Dataset.from_list(RECORDS),
+    ]
+    for source in sources:
+        assert read(source) == ROWS
+
+
+def test_a_datasets_name_goes_to_the_hub_and_its_class_numbers_become_names(monkeypatch):
+    features = datasets.Features(
+        {"text": datasets.Value("string"), "label": datasets.ClassLabel(names=["bad", "good"])}
+    )
+    dataset = datasets.Dataset.from_dict({"text": ["A.", "B.", "C.", "D."], "label": [0, 1, 1, -1]}, features)
+    monkeypatch.setattr(datasets, "load_dataset", lambda *name, split: {("someone/reviews", "small"): dataset}[name])
+    assert read("someone/reviews:small") == [("A.", "bad"), ("B.", "good"), ("C.", "good"), ("D.", "")]
+
+
+def test_plain_lines_and_a_single_column_have_no_labels(saved):
+    expected = [("Thanks, good question", ""), ("One, two; three", "")]
+    assert read(saved("Thanks, good question\n\nOne, two; three\n", "lines.txt")) == expected
+    assert read(saved("text\nThanks, good question\nOne, two; three\n")) == expected
+
+
+def test_several_label_columns_may_have_gaps_and_numbers(saved):
+    path = saved("body,Stars,team,id\nA.,1.0,north,7\nB.,-1,,8\nC.,1,North,9\nD.,,,10\n")
+    own = OwnTable.read(path, Reading(label_columns=["stars", "TEAM"]))
+    north = {"stars": "1", "team": "north"}
+    assert [text.stated for text in own.texts.values()] == [north, {"stars": "-1"}, north, {}]
+
+
+def test_another_encoding_is_read_only_when_named(saved):
+    for encoding in ("cp1252", "utf-16", "utf-16-le"):
+        path = saved(MESSY["clean"], encoding=encoding)
+        with pytest.raises(PromptDiffusionError, match="--encoding"):
+            read(path)
+        assert read(path, encoding=encoding) == ROWS
+
+
+def test_the_sheet_is_found_or_asked_for(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["Exported", datetime(2024, 1, 2)])
+    for name in ("March", "April"):
+        page = book.create_sheet(name)
+        for row in [("text", "label"), *ROWS[: 6 if name == "March" else 3]]:
+            page.append(row)
+        book.save(tmp_path / f"{name}.xlsx")
+    assert read(tmp_path / "March.xlsx") == ROWS
+    assert read(tmp_path / "April.xlsx", sheet="april") == ROWS[:3]
+    for sheet in (None, "May"):
+        with pytest.raises(PromptDiffusionError, match="--sheet one of 'Sheet', 'March', 'April'"):
+            read(tmp_path / "April.xlsx", sheet=sheet)
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "message"),
+    [
+        ("", {}, "no rows"),
+        ("text,label\n", {}, "no rows"),
+        ("Feedback\nnote;team\nA.;x\nB.;x\n", {}, "columns are 'note', 'team'.*--text-column"),
+        ("A first row.,x\nA second.,x\n", {}, "add a header"),
+        ("text,team,region\nA.,x,y\nB.,x,y\n", {}, "--label-column, or add --no-labels"),
+        ("text,label\nA.,x\n", {"text_column": "words"}, "no column 'words'; its columns are 'text', 'label'"),
+        ("text,Text,label\nA.,B.,x\n", {}, "Which column"),
+        ('text,label\nA.,x\n"B.,x\nC.,y\n', {}, "line 3.*quotes"),
+        ("text,label\nA.,x\nB, C.,x\n", {}, "line 3: more cells"),
+        ("text,id\nA.,1\nB.,2\n", {}, "labels that repeat"),
+        ("text,label\n" + "".join(f"A.,{n // 2}\n" for n in range(2 * MAX_LABELS + 2)), {}, "at most 1,000"),
+        ("text,label\nA.,x\n" + "a" * 100_001 + ",x\n", {}, "line 3 has a cell of over 100,000"),
+        ("text,label\nA.,x\n" + "a" * 200_000 + ",x\n", {}, "line 3 has a cell of over 100,000"),
+        ("text,label\nA.,x\n", {"sheet": "one"}, "--sheet is for xlsx"),
+        ("text,label\nA.,x\n", {"encoding": "klingon"}, "Unknown --encoding"),
+    ],
+    ids=lambda value: str(value)[:30],
+)
+def test_an_error_names_the_cause(content, options, message, saved):
+    with pytest.raises(PromptDiffusionError, match=message):
+        read(saved(content), **options)
+
+
+@given(st.lists(st.text("ab ,;\"'\t|\r\n=", min_size=1).map("x{}x".format), min_size=2), st.sampled_from(",;\t|"))
+def test_any_cell_survives_any_separator(tmp_path_factory, texts, separator):
+    path = tmp_path_factory.mktemp("any") / "table.csv"
+    rows = [[text, "one"] for text in texts]
+    path.write_bytes(delimited(rows, delimiter=separator, lineterminator="\r\n").encode())
+    assert OwnTable.read(path, Reading()).table.rows == rows
+
+
+@pytest.mark.parametrize(
+    ("text", "masked"),
+    [
+        ("Mail jo.o'neil+x@post.example.org.", "Mail [email]."),
+        ("Card 4111 1111 1111 1111, call +1 (555) 010-9999.", "Card [number], call [number]."),
+        ("Paid 1,250.00 on 2024-01-15 and 15.01.2024, in 2019-2020, @home.", None),
+    ],
+)
+def test_redact_masks_addresses_and_long_numbers_alone(text, masked):
+    assert redact(text) == (masked or text)

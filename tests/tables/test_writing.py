@@ -1,0 +1,86 @@
+import csv
+import json
+from datetime import date
+
+import openpyxl
+import pyarrow.parquet
+import pytest
+
+from promptdiffusion import PromptDiffusionError
+from promptdiffusion.tables.headers import Wanted
+from promptdiffusion.tables.reading import open_table
+from promptdiffusion.tables.writing import SUFFIXES, write_grown
+
+CSV = '\ufeffid;text;label;when\r\n007;" Two\r\nlines; ""quoted"" ";-1;01/02/2024\r\n010;=own;NA;\r\n'
+FORMULAS = ["=1+1", "+ more", "- less", "@SUM(A1)"]
+
+
+def grow(source, out, texts=("New.",)):
+    write_grown(out, open_table(source, Wanted()), [{1: text, 2: "-1"} for text in texts], 1)
+    return open_table(out, Wanted())
+
+
+@pytest.fixture
+def source(tmp_path):
+    (tmp_path / "in.csv").write_bytes(CSV.encode())
+    return tmp_path / "in.csv"
+
+
+def test_csv_keeps_its_cells_its_separator_and_its_mark(source, tmp_path):
+    grow(source, tmp_path / "out.csv")
+    expected = CSV.replace("when", "when;generated").replace("2024", "2024;False").replace("NA;", "NA;;False")
+    assert (tmp_path / "out.csv").read_bytes().decode() == expected + ";New.;-1;;True\r\n"
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_leading_zeros_and_dates_survive_in_every_format(suffix, source, tmp_path):
+    table = grow(source, tmp_path / f"out{suffix}")
+    assert table.columns == ["id", "text", "label", "when", "generated"]
+    assert [table.cells(column) for column in (0, 2, 3, 4)] == [
+        ["007", "010", ""],
+        ["-1", "NA", "-1"],
+        ["01/02/2024", "", ""],
+        ["False", "False", "True"],
+    ]
+
+
+def test_generated_text_is_never_a_formula(source, tmp_path):
+    grow(source, tmp_path / "out.xlsx", FORMULAS)
+    cells = [row[1] for row in openpyxl.load_workbook(tmp_path / "out.xlsx").active.iter_rows(min_row=3)]
+    assert [(cell.value, cell.data_type) for cell in cells] == [(text, "s") for text in ("=own", *FORMULAS)]
+    for name in ("out.csv", "out.tsv"):
+        assert grow(source, tmp_path / name, FORMULAS).cells(1)[1:] == ["=own", *(f"'{text}" for text in FORMULAS)]
+    assert grow(tmp_path / "out.xlsx", tmp_path / "again.csv").cells(1)[1] == "'=own"
+
+
+def test_a_workbooks_codes_and_dates_stay_as_shown(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["zip", "text", "label", "when"])
+    book.active.append([501, "Hello.", 1, date(2024, 2, 1)])
+    book.active["A2"].number_format = "00000"
+    book.save(tmp_path / "in.xlsx")
+    assert grow(tmp_path / "in.xlsx", tmp_path / "out.xlsx").rows[0] == ["00501", "Hello.", 1, date(2024, 2, 1), False]
+    grow(tmp_path / "in.xlsx", tmp_path / "out.csv")
+    with (tmp_path / "out.csv").open(newline="") as file:
+        assert list(csv.reader(file))[1] == ["00501", "Hello.", "1", "2024-02-01", "False"]
+
+
+def test_parquet_keeps_its_types_and_json_its_objects(tmp_path):
+    columns = {"n": pyarrow.array([3], pyarrow.int8()), "text": ["Hi."], "label": ["x"], "tags": [["a"]]}
+    pyarrow.parquet.write_table(pyarrow.table(columns), tmp_path / "in.parquet")
+    assert (
+        grow(tmp_path / "in.parquet", tmp_path / "out.parquet").schema.types[:4] == pyarrow.table(columns).schema.types
+    )
+    lines = [{"n": {"deep": [1]}, "text": "Hi.", "label": "x", "generated": 0}, {"text": "Ho."}]
+    (tmp_path / "in.jsonl").write_text("\n".join(map(json.dumps, lines)))
+    grow(tmp_path / "in.jsonl", tmp_path / "out.jsonl")
+    written = list(map(json.loads, (tmp_path / "out.jsonl").read_text().splitlines()))
+    assert written[:2] == [line | {"generated_2": False} for line in lines]
+
+
+def test_a_failed_write_leaves_the_old_file(source, tmp_path):
+    (tmp_path / "out.xlsx").write_text("mine")
+    with pytest.raises(PromptDiffusionError, match="xlsx cannot hold row 4"):
+        grow(source, tmp_path / "out.xlsx", ["a" * 40_000])
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["in.csv", "out.xlsx"]
+    assert (tmp_path / "out.xlsx").read_text() == "mine"
