@@ -53,6 +53,7 @@ class Trainee:
         )
         if start is not None:
             self.model, start.config = start, config
+            self._fit_clauses()
             return
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(derive_seed(seed, "weights"))
@@ -97,15 +98,15 @@ class Trainee:
         # Prose where there is any: E2E's few words would take up components that the learned vectors already cover.
         sample = ([text for text in self._train if not text.source.record] or self._train)[:STATISTICS_TEXTS]
         model.codec.fit([(torch.tensor(t.states, device=device), torch.tensor(t.ids, device=device)) for t in sample])
-        if model.config.denoiser.prompt_style == "joined":
-            model.denoiser.standardise.load_state_dict(model.codec.encoder.standardise.state_dict())
-            return
-        fields = model.config.catalogue.fields
-        clauses = [model.prompt_encoder.embed(clause(field, value)) for field in fields for value in fields[field]]
-        if len(clauses) < FEWEST_CLAUSES:  # too few to show how they vary
-            model.denoiser.standardise.load_state_dict(model.codec.encoder.standardise.state_dict())
-        else:
-            model.denoiser.standardise.fit(torch.stack(clauses))
+        model.denoiser.standardise.load_state_dict(model.codec.encoder.standardise.state_dict())
+        self._fit_clauses()
+
+    def _fit_clauses(self) -> None:
+        """The clauses of one column are much alike. Scaled to their own spread, they are far easier to tell apart."""
+        model, fields = self.model, self.model.config.catalogue.fields
+        clauses = [clause(field, value) for field in fields for value in fields[field]]
+        if model.config.denoiser.prompt_style != "joined" and len(clauses) >= FEWEST_CLAUSES:
+            model.denoiser.standardise.fit(torch.stack([*map(model.prompt_encoder.embed, clauses)]))
 
 
 def _values(texts: Sequence[EncodedText]) -> dict[str, tuple[str, ...]]:
