@@ -266,4 +266,4 @@ def table_file(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def table_options(multitask_folder):
-    return {"model": multitask_folder, "device": "cpu", "precision": "fp32"}
+    return {"start_from": multitask_folder, "device": "cpu", "precision": "fp32"}

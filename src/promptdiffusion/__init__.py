@@ -7,14 +7,15 @@ from promptdiffusion.errors import PromptDiffusionError
 from promptdiffusion.prompts.request import Request, Result
 
 if TYPE_CHECKING:
+    from promptdiffusion.augmentation.api import augment
     from promptdiffusion.pipeline import PromptDiffusion
     from promptdiffusion.settings import Settings
     from promptdiffusion.training.api import train
 
-__all__ = ["PromptDiffusion", "PromptDiffusionError", "Request", "Result", "Settings", "train"]
+__all__ = ["PromptDiffusion", "PromptDiffusionError", "Request", "Result", "Settings", "augment", "train"]
 
 # These import torch, which takes seconds, so they load on first use.
-_LAZY = {"PromptDiffusion": "pipeline", "Settings": "settings", "train": "training.api"}
+_LAZY = {"PromptDiffusion": "pipeline", "Settings": "settings", "augment": "augmentation.api", "train": "training.api"}
 
 
 def __getattr__(name: str) -> Any:

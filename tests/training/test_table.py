@@ -28,7 +28,7 @@ def record(folder):
 
 
 def flags(options):
-    return [f"--{name}={value}" for name, value in options.items()]
+    return [f"--{name.replace('_', '-')}={value}" for name, value in options.items()]
 
 
 @pytest.fixture(scope="module")

@@ -18,7 +18,7 @@ def inspect(
     long_texts: options.LongTexts = "cut",
     redact: options.Redact = False,
     timing: Annotated[bool, Option(help="Time a few steps, to say how long training will take.")] = True,
-    model: options.StartingModel = None,
+    start_from: options.StartFrom = None,
     backbone: options.TrainingBackbone = None,
     device: options.Device = "auto",
     precision: options.Precision = "auto",
@@ -40,7 +40,7 @@ def inspect(
     from promptdiffusion.training.inspection import describe, estimate
     from promptdiffusion.training.table_job import Start, table_job
 
-    start = Start.choose(model, backbone, None, Runtime.choose(device, precision))
+    start = Start.choose(start_from, backbone, None, Runtime.choose(device, precision))
     fitted = start.fit(own.texts, reading)
     _print("\n".join(describe(own, fitted, reading, start.recipe.codec.max_tokens)))
     if timing:

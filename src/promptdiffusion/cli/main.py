@@ -7,6 +7,7 @@ from typing import NoReturn
 import typer
 
 from promptdiffusion.cli.ablate import ablate
+from promptdiffusion.cli.augment import augment
 from promptdiffusion.cli.evaluate import evaluate
 from promptdiffusion.cli.generate import generate
 from promptdiffusion.cli.info import info
@@ -19,7 +20,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (generate, info, inspect, train, evaluate, ablate):
+for command in (generate, info, inspect, train, augment, evaluate, ablate):
     app.command()(command)
 
 

@@ -1,4 +1,4 @@
-"""Pretrained models that judge texts. None of them has a part in training or in writing one."""
+"""Pretrained models that judge texts. None of them has a part in training, or in what `generate` writes."""
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
@@ -14,6 +14,7 @@ from promptdiffusion.models.backbone import group_by_length
 from promptdiffusion.models.pretrained import load_pretrained
 from promptdiffusion.runtime import Runtime
 
+DEFAULT_EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
 BATCH_TOKENS = 768
 MAX_TOKENS = 256
 KEPT_STATES = 4096  # texts; BERTScore needs a vector for each of their tokens
@@ -32,6 +33,9 @@ class OutsideModel:
     def loaded(self) -> tuple[Any, Any]:
         model, tokenizer = load_pretrained(self.name, self.kind, self._runtime.dtype)
         return model.to(self._runtime.device), tokenizer
+
+    def forget(self) -> None:
+        self._scored.clear()
 
     def _tokenize(self, texts: list[str]) -> list[list[int]]:
         return self.loaded[1](texts, truncation=True, max_length=MAX_TOKENS, split_special_tokens=True).input_ids
@@ -111,7 +115,7 @@ class BertScorer(OutsideModel):
         for start in range(0, len(texts), KEPT_STATES // 8):
             pairs = every_pair[start : start + KEPT_STATES // 8]
             if len(self._scored.get(self._states.__name__, ())) > KEPT_STATES:
-                self._scored.clear()
+                self.forget()
             self._each([each for text, own in pairs for each in (text, *own)], self._states)
             scores += [self._best_f1(*pair) for pair in pairs]
         return scores

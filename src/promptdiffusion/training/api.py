@@ -26,7 +26,7 @@ def train(
     encoding: str | None = None,
     long_texts: str = "cut",
     redact: bool = False,
-    model: str | Path | None = None,
+    start_from: str | Path | None = None,
     recipe: str | Path | None = None,
     data_dir: str | Path | None = None,
     minutes: float | None = None,
@@ -44,8 +44,8 @@ def train(
 ) -> Path:
     """Train a model and return its folder.
 
-    `data` is a file, a Hugging Face dataset or its name, or a DataFrame, and the shipped model (or `model`) is adapted
-    to it. With no `data`, a new model is trained on the recipe's corpora; with `codec`, only its denoiser.
+    `data` is a file, a Hugging Face dataset or its name, or a DataFrame, and the shipped model (or `start_from`) is
+    adapted to it. With no `data`, a new model is trained on the recipe's corpora; with `codec`, only its denoiser.
     """
     reading = Reading(
         sheet=sheet,
@@ -55,8 +55,8 @@ def train(
         long_texts=long_texts,
         redact=redact,
     )
-    if data is None and (model is not None or reading != Reading()):
-        raise PromptDiffusionError("--model and the options for columns and texts are for a table; give its file.")
+    if data is None and (start_from is not None or reading != Reading()):
+        raise PromptDiffusionError("--start-from and the options for columns and texts are for a table; give its file.")
     if data is not None and (data_dir is not None or codec is not None):
         raise PromptDiffusionError("--data-dir and --codec are for a recipe's corpora; leave them out with a table.")
     run = Run(
@@ -73,7 +73,7 @@ def train(
         run.train(corpus_job(recipe, data_dir, codec, backbone, tagger, run.team.runtime, seed))
         return run.out
     own = OwnTable.read(data, reading)
-    start = Start.choose(model, backbone, recipe, run.team.runtime)
+    start = Start.choose(start_from, backbone, recipe, run.team.runtime)
     fitted = start.fit(own.texts, reading)
     announce(own, fitted, reading)
     job = table_job(own, fitted, reading, start, seed)

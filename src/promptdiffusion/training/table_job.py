@@ -44,7 +44,7 @@ class Start:
             shapes = {"codec": donor.config.codec, "denoiser": donor.config.denoiser}
             return cls(load_recipe("table", recipe).model_copy(update=shapes), bart, donor)
         if model is not None:
-            raise PromptDiffusionError(f"{model} was not trained on {bart.name}; leave out --model or --backbone.")
+            raise PromptDiffusionError(f"{model} was not trained on {bart.name}; leave out --backbone.")
         notify(f"{bart.name} is not the shipped model's backbone, so training starts from nothing and needs more rows.")
         return cls(load_recipe("backbone", recipe), bart, None)
 

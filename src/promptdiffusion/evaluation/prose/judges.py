@@ -12,13 +12,13 @@ from promptdiffusion.evaluation.prose.reference import Reference
 from promptdiffusion.extras import extra
 from promptdiffusion.measures.diversity import trigrams
 from promptdiffusion.measures.overlap import COPY_ROUGE_L, best_rouge_l, words
-from promptdiffusion.models.outside_models import BertScorer, LanguageModel, SentenceEmbedder, SentimentModel
+from promptdiffusion.models.outside_models import DEFAULT_EMBEDDER, BertScorer, LanguageModel, SentenceEmbedder, SentimentModel
 from promptdiffusion.runtime import Runtime
 
 MODELS = {
     "fluency": "openai-community/gpt2",
     "sentiment": "distilbert/distilbert-base-uncased-finetuned-sst-2-english",
-    "similarity": "sentence-transformers/all-MiniLM-L6-v2",
+    "similarity": DEFAULT_EMBEDDER,
     "bertscore": "FacebookAI/roberta-base",
 }
 MAUVE_SEEDS = range(3)  # its clustering is random

@@ -1,0 +1,167 @@
+"""What `augment` adds to a classifier, beside no augmentation, plain duplication and nlpaug's word-level edits.
+
+Each run is the command line from file to file, at its defaults. A finished run's rows are kept in `--out` and are not
+made again, so delete them to measure a change. nlpaug downloads WordNet and a tagger through NLTK on first use.
+"""
+
+import argparse
+import json
+import math
+import random
+import subprocess
+import sys
+import tempfile
+import time
+from functools import cache
+from pathlib import Path
+
+import nlpaug.augmenter.word
+import numpy as np
+import pandas
+import torch
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import f1_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+
+from promptdiffusion.data.ag_news import AGNews
+from promptdiffusion.data.banking77 import Banking77
+from promptdiffusion.measures.classifier import LabelClassifier
+from promptdiffusion.measures.diversity import trigrams
+from promptdiffusion.measures.overlap import COPY_ROUGE_L, CopyFinder, best_rouge_l, words
+from promptdiffusion.models.outside_models import DEFAULT_EMBEDDER, LanguageModel, SentenceEmbedder
+from promptdiffusion.runtime import Runtime
+
+RUNS = ("banking77-1", "banking77-2", "banking77-3", "ag_news-1", "imbalanced-1")
+ROWS, NEW_ROWS = 10, 20  # a class
+IMBALANCED = [40] * 5 + [10] * 5 + [5] * 5 + [2] * 5  # rows of twenty of Banking77's classes
+RARE = min(IMBALANCED)
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("runs", nargs="*", default=RUNS, help="CASE-DRAW")
+parser.add_argument("--data-dir", type=Path)
+parser.add_argument("--out", type=Path, default=Path(__file__).parent / "augment")
+parser.add_argument("--split", choices=["test", "dev"], default="test", help="dev scores on other training rows")
+parser.add_argument("--no-scores", action="store_true", help="only make the rows")
+options = parser.parse_args()
+runtime = Runtime.choose()
+embedder, gpt2 = SentenceEmbedder(DEFAULT_EMBEDDER, runtime), LanguageModel("openai-community/gpt2", runtime)
+
+
+def as_frame(texts):
+    return pandas.DataFrame([(text.text, *text.stated.values()) for text in texts], columns=["text", "label"])
+
+
+@cache
+def corpus(case):
+    """Rows to draw from, which the shipped model never saw; test rows; and a judge trained on all of the first."""
+    source = (AGNews if case == "ag_news" else Banking77)(options.data_dir)
+    pool = as_frame([*source.judge_rows, *source.dev])
+    return pool, as_frame(source.test), LabelClassifier(pool.text.tolist(), pool.label.tolist())
+
+
+def draw(case, seed):
+    """The input rows, other rows of the training file, and the rows to score on."""
+    pool, test, _ = corpus(case)
+    pool, labels = pool.sample(frac=1, random_state=seed), sorted(set(pool.label))
+    sizes = dict.fromkeys(labels, ROWS)
+    if case == "imbalanced":
+        large = [label for label in labels if (pool.label == label).sum() >= 3 * max(IMBALANCED)]
+        sizes = dict(zip(random.Random(seed).sample(large, len(IMBALANCED)), IMBALANCED, strict=True))
+    pool = pool[pool.label.isin(sizes)]
+    is_input = pool.groupby("label").cumcount() < pool.label.map(sizes)
+    others = pool[~is_input]
+    scored = test[test.label.isin(sizes)] if options.split == "test" else others.groupby("label").tail(40)
+    return pool[is_input], others.drop(scored.index) if options.split == "dev" else others, scored
+
+
+def generated(run, rows):
+    path = options.out / f"{run}.json"
+    if not path.exists():
+        with tempfile.TemporaryDirectory() as folder:
+            rows.to_csv(f"{folder}/in.csv", index=False)
+            amount = "--balance" if run.startswith("imbalanced") else f"--per-label={NEW_ROWS}"
+            command = ["-m", "promptdiffusion", "augment", f"{folder}/in.csv", amount, f"--out={folder}/out.csv"]
+            started = time.monotonic()
+            subprocess.run([sys.executable, *command], check=True)
+            made = {"minutes": round((time.monotonic() - started) / 60, 1), "threads": torch.get_num_threads()}
+            new = pandas.read_csv(f"{folder}/out.csv", keep_default_na=False).query("generated")
+        options.out.mkdir(exist_ok=True)
+        made["rows"] = {label: own.text.tolist() for label, own in new.groupby("label")}
+        path.write_text(json.dumps(made, indent=1, ensure_ascii=False) + "\n", encoding="utf-8")
+    made = json.loads(path.read_text(encoding="utf-8"))
+    pairs = [(text, label) for label, texts in made["rows"].items() for text in texts]
+    return pandas.DataFrame(pairs, columns=["text", "label"]), f"{made['minutes']} min, threads: {made['threads']}"
+
+
+def rivals(case, rows, others, seed):
+    counts = rows.label.value_counts().sort_index()
+    wanted = counts.max() - counts if case == "imbalanced" else counts * 0 + NEW_ROWS
+    repeated = pandas.concat(rows[rows.label == k].iloc[np.arange(n) % counts[k]] for k, n in wanted.items())
+    random.seed(seed)
+    np.random.seed(seed)
+    word = nlpaug.augmenter.word
+    edits = {"synonyms": word.SynonymAug(), "swaps": word.RandomWordAug("swap"), "deletions": word.RandomWordAug()}
+    edited = {
+        f"nlpaug {name}": repeated.assign(text=[edit.augment(text)[0] for text in repeated.text])
+        for name, edit in edits.items()
+    }
+    real = others[others.groupby("label").cumcount() < others.label.map(wanted)]
+    return {"duplication": repeated} | edited | {"more human rows": real}
+
+
+def scores(case, rows, new, test):
+    features = {
+        "TF-IDF": TfidfVectorizer(sublinear_tf=True),
+        "MiniLM": FunctionTransformer(lambda texts: embedder.embed(list(texts)).numpy()),
+    }
+    train, found = pandas.concat([rows, new]), {}
+    for name, reader in features.items():
+        classifier = make_pipeline(reader, LogisticRegression(C=10, max_iter=500)).fit(train.text, train.label)
+        guesses = classifier.predict(test.text)
+        found[f"{name} accuracy"] = 100 * (guesses == test.label).mean()
+        found[f"{name} macro-F1"] = 100 * f1_score(test.label, guesses, average="macro")
+        if (is_rare := test.label.map(rows.label.value_counts()) == RARE).any():
+            found[f"{name} recall of two-row classes"] = 100 * (guesses == test.label)[is_rare].mean()
+    shown = rows if new is None else new
+    texts, earlier, twins = shown.text.tolist(), CopyFinder(), []
+    for text in texts:
+        twins.append(earlier.has(text))
+        earlier.add(text)
+    copies = False if new is None else best_rouge_l(texts, rows.text.tolist()) >= COPY_ROUGE_L
+    return found | {
+        "Rows": len(texts),
+        "Label confirmed %": 100 * (corpus(case)[2].predict(texts) == shown.label).mean(),
+        "Perplexity": math.exp(np.mean(gpt2.losses(texts))),
+        "Distinct trigrams": len({gram for text in texts for gram in trigrams(words(text))}),
+        "Copied %": 100 * np.mean(np.logical_or(copies, twins)),
+    }
+
+
+def table(title, frame):
+    lines = [["", *frame.columns], ["---"] * (len(frame.columns) + 1)]
+    lines += [[name, *(f"{value:.1f}".removesuffix(".0") for value in row)] for name, row in frame.iterrows()]
+    return f"\n## {title}\n\n" + "".join(f"| {' | '.join(line)} |\n" for line in lines)
+
+
+report = (
+    f"# Augmenting\n\nSplit: {options.split}. Device: {runtime.device.type}, {runtime.precision}. From `Rows` on, "
+    "columns describe the added rows or, for `none`, the input rows. `Copied` is a ROUGE-L of 80 or more with an input "
+    "row or an earlier added one.\n"
+)
+draws = {}
+for run in options.runs:
+    case, seed = run.split("-")[0], int(run.split("-")[1])
+    rows, others, test = draw(case, seed)
+    ours, cost = generated(run, rows)
+    if not options.no_scores:
+        systems = {"none": None, "promptdiffusion": ours} | rivals(case, rows, others, seed)
+        frame = pandas.DataFrame({name: scores(case, rows, new, test) for name, new in systems.items()}).T
+        draws.setdefault(case, []).append(frame)
+        report += table(f"{run}: {len(rows):,} rows in, {len(test):,} scored; augment took {cost}", frame)
+for case, frames in draws.items():
+    report += table(f"{case}: mean of {len(frames)} draws", sum(frames) / len(frames)) if frames[1:] else ""
+if draws:
+    (options.out / "report.md").write_text(report, encoding="utf-8")
+    print(report)

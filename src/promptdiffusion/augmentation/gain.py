@@ -1,0 +1,130 @@
+"""Whether the new rows help a classifier, on rows that had no part in making them."""
+
+import random
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import SGDClassifier
+from sklearn.metrics import f1_score
+
+from promptdiffusion.data.corpus import LabelledText, squeeze
+from promptdiffusion.data.own_table import OwnTable, Reading, label_key, label_of
+from promptdiffusion.errors import PromptDiffusionError
+from promptdiffusion.measures.classifier import MAX_FEATURES, MAX_WEIGHTS
+from promptdiffusion.progress import notify
+
+SEEDS = range(5)
+PENALTY = 3e-5  # on the mean loss, so that repeating the rows does not weaken it
+
+
+def hold_out(own: OwnTable, share: float, seed: int) -> tuple[OwnTable, list[LabelledText]]:
+    """The table without that share of each label's texts, and those texts. A label always keeps one."""
+    by_label = defaultdict(list)
+    for text in own.texts.values():
+        by_label[label_of(text)].append(squeeze(text.text))
+    rng = random.Random(seed)
+    held = {
+        key
+        for label, keys in by_label.items()
+        if label
+        for key in rng.sample(keys, min(round(share * len(keys)), len(keys) - 1))
+    }
+    kept = {row: text for row, text in own.texts.items() if squeeze(text.text) not in held}
+    return replace(own, texts=kept), [text for row, text in own.texts.items() if row not in kept]
+
+
+def read_test(source: Any, own: OwnTable, reading: Reading) -> list[LabelledText]:
+    """The rows of another table with the same columns, in this table's spelling of the labels."""
+    columns = own.table.columns
+    same_columns = replace(
+        reading,
+        sheet=None,
+        text_column=columns[own.text_column],
+        label_columns=[columns[column] for column in own.label_columns.values()],
+    )
+    texts = OwnTable.read(source, same_columns).texts.values()
+    seen = {squeeze(text.text) for text in own.texts.values()}
+    spellings = {(field, label_key(value)): value for field, value in own.label_cells}
+    test = [
+        replace(text, stated={f: spellings.get((f, label_key(value)), value) for f, value in text.stated.items()})
+        for text in texts
+        if squeeze(text.text) not in seen
+    ]
+    if len(test) < len(texts):
+        notify(f"Test rows that are also in {own.table.name}, and so left out: {len(texts) - len(test):,}.")
+    return test
+
+
+def check_measurable(train: Sequence[LabelledText], test: Sequence[LabelledText], fields: Sequence[str]) -> None:
+    for field in fields:
+        known = set(_columns(train, field)[1])
+        if len(known) < 2:
+            raise PromptDiffusionError(f"A classifier needs two labels in {field}; leave out --test and --holdout.")
+        if not known & set(_columns(test, field)[1]):
+            raise PromptDiffusionError(
+                f"No row is left to test on whose {field} the table also has; "
+                "give --test other rows with the same labels, or a larger --holdout."
+            )
+
+
+@dataclass(frozen=True)
+class Gain:
+    """Scores in %, one for each seed."""
+
+    field: str
+    test_rows: int
+    accuracy_before: list[float]
+    accuracy_after: list[float]
+    macro_f1_before: list[float]
+    macro_f1_after: list[float]
+    margin: float  # half the 95 % interval of the change in accuracy, from the draw of test rows
+
+    @classmethod
+    def measure(
+        cls, field: str, train: Sequence[LabelledText], new: Sequence[LabelledText], test: Sequence[LabelledText]
+    ) -> "Gain":
+        texts, labels = _columns(test, field)
+        guesses = [_guesses(*_columns(rows, field), texts) for rows in (train, [*train, *new])]
+        before, after = (100.0 * (each == labels) for each in guesses)
+        f1s = [[100 * float(f1_score(labels, row, average="macro")) for row in each] for each in guesses]
+        margin = 1.96 * float((after - before).mean(0).std()) / len(labels) ** 0.5
+        return cls(field, len(labels), before.mean(1).tolist(), after.mean(1).tolist(), f1s[0], f1s[1], margin)
+
+    def lines(self) -> Iterator[str]:
+        yield (
+            f"TF-IDF with logistic regression for {self.field}, on {self.test_rows:,} test rows "
+            f"(mean ± deviation over {len(self.accuracy_before)} seeds):"
+        )
+        changes = {}
+        for name, before, after in (
+            ("accuracy", self.accuracy_before, self.accuracy_after),
+            ("macro-F1", self.macro_f1_before, self.macro_f1_after),
+        ):
+            changes[name] = round(float(np.mean(after) - np.mean(before)), 1) + 0.0  # not -0.0
+            yield f"  {name}  before {_spread(before)}   after {_spread(after)}   change {changes[name]:+.1f}"
+        if harmed := [name for name, change in changes.items() if change < 0]:
+            yield f"Augmenting did harm here: {' and '.join(harmed)} fell. Prefer the original rows, or add fewer."
+        if abs(changes["accuracy"]) <= self.margin:
+            yield f"The change in accuracy is within chance, which is ±{self.margin:.1f} on this many test rows."
+
+
+def _columns(texts: Sequence[LabelledText], field: str) -> tuple[list[str], list[str]]:
+    labelled = [text for text in texts if field in text.stated]
+    return [text.text for text in labelled], [text.stated[field] for text in labelled]
+
+
+def _guesses(texts: Sequence[str], labels: Sequence[str], test: Sequence[str]) -> np.ndarray:
+    """`[seeds, test rows]`"""
+    most = min(MAX_FEATURES, MAX_WEIGHTS // len(set(labels)))
+    vectorizer = TfidfVectorizer(sublinear_tf=True, max_features=most, token_pattern=r"\w+|\S")
+    features, tested = vectorizer.fit_transform(texts), vectorizer.transform(test)
+    classifiers = (SGDClassifier("log_loss", alpha=PENALTY, random_state=seed) for seed in SEEDS)
+    return np.stack([classifier.fit(features, labels).predict(tested) for classifier in classifiers])
+
+
+def _spread(scores: Sequence[float]) -> str:
+    return f"{np.mean(scores):.1f} ± {np.std(scores):.1f}"

@@ -1,0 +1,71 @@
+"""Drafting rows in rounds, and choosing among the drafts."""
+
+import math
+import random
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import cycle, islice
+
+from promptdiffusion.augmentation.screening import Screen
+from promptdiffusion.data.corpus import LabelledText
+from promptdiffusion.data.own_table import Label, label_of
+from promptdiffusion.progress import progress
+from promptdiffusion.prompts.catalogue import Catalogue
+from promptdiffusion.prompts.request import Request, TextGenerator
+from promptdiffusion.seeds import derive_seed
+from promptdiffusion.settings import Settings
+
+DRAFTING = Settings(batch_size=128, temperature=0.9)
+DRAFTS_A_ROW = 6
+ROUNDS = 3
+
+
+class Grower:
+    def __init__(
+        self, generator: TextGenerator, catalogue: Catalogue, rows: Sequence[LabelledText], screen: Screen, seed: int
+    ) -> None:
+        self._generator, self._catalogue, self._screen, self._seed = generator, catalogue, screen, seed
+        self._sources: dict[Label, list[str]] = defaultdict(list)
+        for row in random.Random(seed).sample(list(rows), len(rows)):
+            self._sources[label_of(row)].append(row.text)
+
+    def grow(self, wanted: Mapping[Label, int]) -> list[LabelledText]:
+        """Up to the wanted number of new rows for each label."""
+        chosen: dict[Label, list[str]] = {label: [] for label in wanted}
+        for round_ in range(ROUNDS):
+            missing = {label: wanted[label] - len(own) for label, own in chosen.items() if self._sources[label]}
+            for label, ranked in self._candidates(missing, round_).items():
+                chosen[label] += islice(filter(self._screen.admit, _in_turns(ranked)), missing[label])
+        return [LabelledText(text, {}, dict(label)) for label, own in chosen.items() for text in own]
+
+    def _candidates(self, missing: Mapping[Label, int], round_: int) -> dict[Label, list[tuple[float, str, str]]]:
+        """The drafts that pass, each with its worth and the row that it was written from."""
+        orders = [order for label, count in missing.items() for order in self._orders(label, count, round_)]
+        orders.sort(key=lambda order: len(order[1]))  # a batch takes as long as its longest text
+        found, size = defaultdict(list), DRAFTING.batch_size
+        with progress("drafting", len(orders), show=len(orders) > size) as advance:
+            for start in range(0, len(orders), size):
+                batch = orders[start : start + size]
+                requests = [self._catalogue.resolve(Request(attributes=dict(label), like=row)) for label, row in batch]
+                seeds = [derive_seed(self._seed, "draft", round_, start + index) for index in range(len(batch))]
+                texts = self._generator.write(requests, seeds)
+                worths = self._screen.worth(texts, [label for label, _ in batch])
+                for (label, row), text, worth in zip(batch, texts, worths, strict=True):
+                    found[label] += [] if worth is None else [(worth, text, row)]
+                advance(len(batch))
+        return found
+
+    def _orders(self, label: Label, count: int, round_: int) -> Iterator[tuple[Label, str]]:
+        sources = self._sources[label]
+        drafts = math.ceil(count * DRAFTS_A_ROW * 2**round_)
+        return ((label, row) for row in islice(cycle(sources), drafts))
+
+
+def _in_turns(candidates: Sequence[tuple[float, str, str]]) -> list[str]:
+    """Each row's best draft, then each one's second best, and so on: a label must keep the spread of its rows."""
+    taken: Counter[str] = Counter()
+    turns = []
+    for _, text, row in sorted(candidates, reverse=True):
+        turns.append((taken[row], len(turns), text))
+        taken[row] += 1
+    return [text for _, _, text in sorted(turns)]
