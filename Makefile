@@ -10,7 +10,7 @@ demo: .venv/installed
 	$(BIN)/promptdiffusion generate --set domain=restaurants --pos "PROPN AUX DET ADJ NOUN ADP DET NOUN NOUN PUNCT" --seed 1
 	$(BIN)/promptdiffusion generate --set sentiment=negative -n 2 --seed 1
 	$(BIN)/promptdiffusion generate --example "Tokyo shares fell on Monday." --example "Oil prices rose again." --seed 1
-	$(BIN)/promptdiffusion generate --like "A clever little thriller about a lighthouse keeper." --seed 1
+	$(BIN)/promptdiffusion generate --like "Oil prices fell sharply on Tuesday after OPEC said it would raise output to meet growing demand from China." --seed 1
 
 test: .venv/installed-dev
 	$(BIN)/python -m pytest

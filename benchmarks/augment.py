@@ -1,7 +1,7 @@
 """What `augment` adds to a classifier, beside no augmentation, plain duplication and nlpaug's word-level edits.
 
 Each run is the command line from file to file, at its defaults. A finished run's rows are kept in `--out` and are not
-made again, so delete them to measure a change. nlpaug downloads WordNet and a tagger through NLTK on first use.
+made again, so delete them to measure a change.
 """
 
 import argparse
@@ -102,7 +102,7 @@ def rivals(case, rows, others, seed):
     random.seed(seed)
     np.random.seed(seed)
     word = nlpaug.augmenter.word
-    edits = {"synonyms": word.SynonymAug(), "swaps": word.RandomWordAug("swap"), "deletions": word.RandomWordAug()}
+    edits = {"swaps": word.RandomWordAug("swap"), "deletions": word.RandomWordAug("delete")}
     edited = {
         f"nlpaug {name}": repeated.assign(text=[edit.augment(text)[0] for text in repeated.text])
         for name, edit in edits.items()

@@ -74,7 +74,7 @@ def test_a_file_to_retrieve_from_is_read_as_people_save_it(tmp_path, name, conte
     [
         ("own.txt", " \n", "holds no texts"),
         ("own.txt", "a\nb\nc\nd", "more than 3 texts"),
-        ("own.txt", "a" * 10_001, "up to 10,000 characters"),
+        ("own.txt", "a\n" + "a" * 10_001, "line 2 is not a text of up to 10,000 characters"),
         ("own.csv", "review,stars\nFine.,3\n", "text"),
         ("own.jsonl", '{"review": "Fine."}', "no column 'text'"),
     ],
@@ -93,6 +93,16 @@ def test_the_command_line_shows_what_it_retrieved(cli, multitask_folder, tmp_pat
     assert json.loads(cli("generate", *flags, "--format", "jsonl")[1])["request"]["like"] == MATCH
     assert "to retrieve from itself" in cli("generate", *flags, "--out", tmp_path / "own.txt", "--force")[2]
     assert "empty" in cli("generate", "--model", multitask_folder, "--like", "")[2]
+
+
+def test_retrieval_keeps_to_the_limit_on_examples(multitask):
+    with pytest.raises(PromptDiffusionError, match="one example too many"):
+        multitask.generate({"like": GLAD, "examples": [SAD] * 8}, retrieve_from=[MATCH])
+
+
+def test_a_short_text_to_resemble_gets_a_notice(cli, multitask_folder):
+    notices = [cli("generate", "--model", multitask_folder, "--like", text)[2] for text in (MATCH, f"{MATCH} {COMET}")]
+    assert ["A short text" in notice for notice in notices] == [True, False]
 
 
 def test_the_card_warns_of_invented_news(multitask_folder, model_folder):

@@ -10,7 +10,7 @@ from promptdiffusion.model import Model
 from promptdiffusion.models.denoiser import PromptedDenoiser
 from promptdiffusion.progress import notify, progress
 from promptdiffusion.prompts.catalogue import Catalogue
-from promptdiffusion.prompts.request import Request, Result, TextGenerator
+from promptdiffusion.prompts.request import MAX_EXAMPLES, Request, Result, TextGenerator
 from promptdiffusion.retrieval import Retriever, check_texts
 from promptdiffusion.runtime import Runtime
 from promptdiffusion.sampling import DiffusionWriter
@@ -19,6 +19,7 @@ from promptdiffusion.settings import Settings
 from promptdiffusion.storage import ModelFolder, refuse_occupied, save_model
 
 MAX_TEXTS = 10_000_000
+SHORT_LIKE_WORDS = 15  # a plan holds nearly every word of a shorter text
 MAX_DRAWS = 8  # for each text, when duplicates are redrawn
 
 RequestLike = Request | Mapping[str, Any]
@@ -97,7 +98,10 @@ class PromptDiffusion:
         `seen` holds the texts that came before `start`, if they must be unique.
         """
         shown = {text for request in requests for text in (request.like or "", *request.examples)}
-        self._warn_of_long_texts(shown | set(own_texts))
+        self._warn_of_long_texts(shown, "An example is", "examples are")
+        self._warn_of_long_texts(own_texts, "A text to retrieve from is", "texts to retrieve from are")
+        if not settings.closeness and any(0 < len((r.like or "").split()) < SHORT_LIKE_WORDS for r in requests):
+            notify("A short text to resemble often comes back nearly as it is, or garbled; a longer one works better.")
         retriever = Retriever(self._model, own_texts) if own_texts else None
         writer, total = DiffusionWriter(self._model, settings), len(requests) * n
         with progress("generating", total, start, show=total > settings.batch_size) as advance:
@@ -115,11 +119,11 @@ class PromptDiffusion:
                 "raise the temperature or loosen the request for more."
             )
 
-    def _warn_of_long_texts(self, texts: Iterable[str]) -> None:
+    def _warn_of_long_texts(self, texts: Iterable[str], one: str, several: str) -> None:
         limit = self._model.config.codec.max_tokens
         excess = [len(self._model.backbone.tokenize([text])[0]) - limit for text in texts]
         if cut := [tokens for tokens in excess if tokens > 0]:
-            which, by = ("An example is", "by") if len(cut) == 1 else (f"{len(cut):,} examples are", "by up to")
+            which, by = (one, "by") if len(cut) == 1 else (f"{len(cut):,} {several}", "by up to")
             notify(f"{which} cut to the model's limit of {limit} tokens, {by} {max(cut):,} tokens.")
 
 
@@ -141,6 +145,8 @@ def check_requests(
             raise PromptDiffusionError(f"{place}: {error}" if place else str(error)) from None
         if settings.closeness and not (checked[-1].like or is_retrieving):
             raise PromptDiffusionError("closeness is to the text to resemble, but there is none; give one with --like.")
+        if is_retrieving and checked[-1].like and len(checked[-1].examples) == MAX_EXAMPLES:
+            raise PromptDiffusionError(f"The retrieved text would be one example too many; give under {MAX_EXAMPLES}.")
         if len(checked) * n > MAX_TEXTS:
             raise PromptDiffusionError(f"A run makes at most {MAX_TEXTS:,} texts; split it into several.")
     return checked

@@ -29,18 +29,19 @@ MOST_TIED = 32
 def check_texts(source: str | Path | Iterable[str]) -> list[str]:
     """The different texts of a file, or of a list."""
     is_file = isinstance(source, str | Path)
-    given, name = source, "retrieve_from"
+    name = str(source) if is_file else "retrieve_from"
     if isinstance(source, str | Path):
-        given, name = [text for _, (text,) in read_columns(Path(source), ["text"])], str(source)
+        given = ((place, text) for place, (text,) in read_columns(Path(source), ["text"]))
+    else:
+        given = ((f"{name} item {number}", text) for number, text in enumerate(source, 1))
     texts: dict[str, None] = {}
-    for text in given:
+    for place, text in given:
         if not isinstance(text, str) or len(text) > MAX_EXAMPLE_CHARACTERS:
             raise PromptDiffusionError(
-                f"{name} holds something other than a text of up to {MAX_EXAMPLE_CHARACTERS:,} characters; "
-                "split or remove it."
+                f"{place} is not a text of up to {MAX_EXAMPLE_CHARACTERS:,} characters; split or remove it."
             )
         if text.strip():
-            texts[as_cell(name, text)] = None
+            texts[as_cell(place, text)] = None
         if len(texts) > MAX_TEXTS:
             raise PromptDiffusionError(f"{name} holds more than {MAX_TEXTS:,} texts; give a part of them.")
     if not texts:

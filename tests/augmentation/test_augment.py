@@ -5,6 +5,7 @@ import itertools
 import sys
 from dataclasses import replace
 
+import numpy
 import pandas
 import pytest
 
@@ -18,9 +19,9 @@ from promptdiffusion.training import run
 def any_label_passes():
     """A random encoder cannot tell labels, and a tiny decoder garbles."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(screening.Screen, "_margins", lambda _, texts, labels: [1.0] * len(texts))
+        patch.setattr(screening, "_margins", lambda _, texts, labels: numpy.ones(len(labels)))
         patch.setattr(screening.Screen, "_is_broken", lambda _, text: not text.isprintable() or not text.strip())
-        patch.setattr(api, "DRAFTING", replace(api.DRAFTING, temperature=1.5, batch_size=16))
+        patch.setattr(api, "DRAFTING", replace(api.DRAFTING, batch_size=16))
         yield
 
 
@@ -80,7 +81,9 @@ def test_held_out_rows_reach_neither_training_nor_prompts(tmp_path, table_file, 
         run, "encode_corpus", lambda texts, *rest: seen.update(t.text for t in texts) or encode(texts, *rest)
     )
     monkeypatch.setattr(
-        DiffusionWriter, "write", lambda own, given, seeds: seen.update(r.like for r in given) or write(own, given, seeds)
+        DiffusionWriter,
+        "write",
+        lambda own, given, seeds: seen.update(r.like for r in given) or write(own, given, seeds),
     )
     result = augment(table_file, out=tmp_path / "o.csv", per_label=2, holdout=0.25, **options)
     assert len({row[1] for row in rows_of(table_file)[1:]} - seen) == result.gains[0].test_rows == 16
@@ -90,7 +93,9 @@ def test_held_out_rows_reach_neither_training_nor_prompts(tmp_path, table_file, 
 def test_a_test_table_may_spell_labels_differently(cli, tmp_path, table_file, with_model):
     frame = pandas.read_csv(table_file, keep_default_na=False)
     new = frame.assign(text=frame.text.str.replace("day", "night"), label=frame.label.str.lower())
-    pandas.concat([new, frame[:3]]).rename(columns=str.upper).to_json(tmp_path / "t.jsonl", orient="records", lines=True)
+    pandas.concat([new, frame[:3]]).rename(columns=str.upper).to_json(
+        tmp_path / "t.jsonl", orient="records", lines=True
+    )
     given = ["--per-label=1", "--test", tmp_path / "t.jsonl", "--out", tmp_path / "o.csv"]
     _, _, log = cli("augment", table_file, *given, *with_model)
     assert "so left out: 3" in log

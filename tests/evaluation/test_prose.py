@@ -129,6 +129,8 @@ def test_variety_is_counted_on_no_more_texts_than_people_wrote(evaluate, own_tab
         ([{"text": "\ud83d"}] * 2, [], "broken character"),
         ([{"text": "A.", "label": "world"}] * 2, ["--task=like"], "needs the source"),
         ([{"text": "A.", "label": "world"}] * 2, ["--task=mauve"], "MAUVE needs 20"),
+        ([{"output": "A."}] * 2, [], "line 1 has no key 'text'"),
+        ([{"text": "A.", "label": 1}] * 2, [], "the label '1', which no corpus knows"),
         (["A text."] * 2, [], "line 1 is not an object"),
         ([{"text": "A.", "label": "world", "request": {"like": f"<imdb text {'0' * 12}>"}}] * 2, [], "--split"),
         ([], ["--guidance=2"], "already written"),

@@ -140,7 +140,9 @@ def _split(
     if holdout is not None and not 0 < holdout < 1:
         raise PromptDiffusionError(f"--holdout is {holdout:g}; give a share between 0 and 1, such as 0.2.")
     if not own.label_columns:
-        raise PromptDiffusionError("A classifier needs labels; name a --label-column, or leave out --test and --holdout.")
+        raise PromptDiffusionError(
+            "A classifier needs labels; name a --label-column, or leave out --test and --holdout."
+        )
     own, rows = (own, read_test(test, own, reading)) if holdout is None else hold_out(own, holdout, seed)
     check_measurable([*own.texts.values()], rows, [*own.label_columns])
     return own, rows

@@ -7,14 +7,13 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import SGDClassifier
 from sklearn.metrics import f1_score
 
 from promptdiffusion.data.corpus import LabelledText, squeeze
 from promptdiffusion.data.own_table import OwnTable, Reading, label_key, label_of
 from promptdiffusion.errors import PromptDiffusionError
-from promptdiffusion.measures.classifier import MAX_FEATURES, MAX_WEIGHTS
+from promptdiffusion.measures.classifier import word_vectorizer
 from promptdiffusion.progress import notify
 
 SEEDS = range(5)
@@ -119,8 +118,7 @@ def _columns(texts: Sequence[LabelledText], field: str) -> tuple[list[str], list
 
 def _guesses(texts: Sequence[str], labels: Sequence[str], test: Sequence[str]) -> np.ndarray:
     """`[seeds, test rows]`"""
-    most = min(MAX_FEATURES, MAX_WEIGHTS // len(set(labels)))
-    vectorizer = TfidfVectorizer(sublinear_tf=True, max_features=most, token_pattern=r"\w+|\S")
+    vectorizer = word_vectorizer(len(set(labels)))
     features, tested = vectorizer.fit_transform(texts), vectorizer.transform(test)
     classifiers = (SGDClassifier("log_loss", alpha=PENALTY, random_state=seed) for seed in SEEDS)
     return np.stack([classifier.fit(features, labels).predict(tested) for classifier in classifiers])

@@ -1,12 +1,12 @@
 """Drafting rows in rounds, and choosing among the drafts."""
 
-import math
 import random
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import cycle, islice
+from typing import NamedTuple
 
-from promptdiffusion.augmentation.screening import Screen
+from promptdiffusion.augmentation.screening import Screen, in_words
 from promptdiffusion.data.corpus import LabelledText
 from promptdiffusion.data.own_table import Label, label_of
 from promptdiffusion.progress import progress
@@ -15,9 +15,15 @@ from promptdiffusion.prompts.request import Request, TextGenerator
 from promptdiffusion.seeds import derive_seed
 from promptdiffusion.settings import Settings
 
-DRAFTING = Settings(batch_size=128, temperature=0.9)
-DRAFTS_A_ROW = 6
+DRAFTING = Settings(batch_size=128, temperature=1.0)
+DRAFTS_A_ROW, FEWEST_DRAFTS = 8, 32
 ROUNDS = 3
+
+
+class _Order(NamedTuple):
+    label: Label
+    row: str
+    like: str
 
 
 class Grower:
@@ -40,25 +46,29 @@ class Grower:
 
     def _candidates(self, missing: Mapping[Label, int], round_: int) -> dict[Label, list[tuple[float, str, str]]]:
         """The drafts that pass, each with its worth and the row that it was written from."""
-        orders = [order for label, count in missing.items() for order in self._orders(label, count, round_)]
-        orders.sort(key=lambda order: len(order[1]))  # a batch takes as long as its longest text
+        orders = [order for label, count in missing.items() if count for order in self._orders(label, count, round_)]
+        orders.sort(key=lambda order: len(order.like))  # a batch takes as long as its longest text
         found, size = defaultdict(list), DRAFTING.batch_size
         with progress("drafting", len(orders), show=len(orders) > size) as advance:
             for start in range(0, len(orders), size):
-                batch = orders[start : start + size]
-                requests = [self._catalogue.resolve(Request(attributes=dict(label), like=row)) for label, row in batch]
-                seeds = [derive_seed(self._seed, "draft", round_, start + index) for index in range(len(batch))]
-                texts = self._generator.write(requests, seeds)
-                worths = self._screen.worth(texts, [label for label, _ in batch])
-                for (label, row), text, worth in zip(batch, texts, worths, strict=True):
+                labels, rows, likes = zip(*orders[start : start + size], strict=True)
+                asked = [Request(attributes=dict(label), like=like) for label, like in zip(labels, likes, strict=True)]
+                seeds = [derive_seed(self._seed, "draft", round_, start + index) for index in range(len(asked))]
+                texts = self._generator.write([*map(self._catalogue.resolve, asked)], seeds)
+                worths = self._screen.worth(texts, labels, rows)
+                for label, row, text, worth in zip(labels, rows, texts, worths, strict=True):
                     found[label] += [] if worth is None else [(worth, text, row)]
-                advance(len(batch))
+                advance(len(asked))
         return found
 
-    def _orders(self, label: Label, count: int, round_: int) -> Iterator[tuple[Label, str]]:
-        sources = self._sources[label]
-        drafts = math.ceil(count * DRAFTS_A_ROW * 2**round_)
-        return ((label, row) for row in islice(cycle(sources), drafts))
+    def _orders(self, label: Label, count: int, round_: int) -> Iterator[_Order]:
+        """Every other draft has the label's name after its row, which brings in the words that the row lacks."""
+        name = in_words(" ".join(value for _, value in label)).capitalize()
+        pairs = max(count * DRAFTS_A_ROW, FEWEST_DRAFTS) // 2
+        # A later round goes on through the rows, so that one hard row is not tried again and again.
+        for row in islice(cycle(self._sources[label]), round_ * pairs, (round_ + 1) * pairs):
+            yield _Order(label, row, row)
+            yield _Order(label, row, f"{row} {name}." if name else row)
 
 
 def _in_turns(candidates: Sequence[tuple[float, str, str]]) -> list[str]:

@@ -24,6 +24,9 @@ class Score(NamedTuple):
     def scaled(self, factor: float) -> "Score":
         return Score(*(factor * part for part in self))
 
+    def as_share_of(self, total: int) -> "Score":
+        return Score(*(min(part, 100.0) for part in self.scaled(100 / max(total, 1))))
+
 
 def percentage(hits: Sequence[bool]) -> Score:
     """Wilson's interval, which stays honest at 0 and 100."""

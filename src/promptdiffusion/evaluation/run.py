@@ -117,4 +117,9 @@ def _corpus_of(sample: Sample) -> str:
     for corpus in (IMDB, AGNews):
         if sample.value_of(corpus.field) or sample.label.casefold() in corpus.classes:
             return corpus.name
+    if sample.label:
+        raise PromptDiffusionError(
+            f"{sample.place} has the label {sample.label[:50]!r}, which no corpus knows; use one of "
+            f"{', '.join([*IMDB.classes, *AGNews.classes])}, or give --corpus or a --reference table."
+        )
     return E2E.name

@@ -91,6 +91,10 @@ def _from_line(place: str, line: object, text_column: str, label_column: str) ->
     if not isinstance(line, dict):
         raise PromptDiffusionError(f'{place} is not an object; write it as {{"{text_column}": "..."}}.')
     cells = {column_key(key): value for key, value in line.items()}
+    if column_key(text_column) not in cells:
+        raise PromptDiffusionError(
+            f"{place} has no key {text_column!r}; name the one that holds it with --text-column."
+        )
     text, request, label = (cells.get(column_key(name)) for name in (text_column, "request", label_column))
     text, label = as_cell(place, text), as_cell(place, label)
     try:

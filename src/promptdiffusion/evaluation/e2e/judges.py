@@ -49,7 +49,7 @@ class Judges:
         return {
             "Perplexity": Score(*map(math.exp, bootstrap(self._teacher.score(texts)))),
             "Distinct trigrams": distinct,
-            "Distinct %": distinct.scaled(100 / max(sum(map(len, grams)), 1)),
+            "Distinct %": distinct.as_share_of(sum(map(len, grams))),
             "Copied %": percentage([squeeze(text) in self._training_texts for text in texts]),
             "Ends sentence %": percentage([ends_sentence(text) for text in texts]),
         }

@@ -12,7 +12,13 @@ from promptdiffusion.evaluation.prose.reference import Reference
 from promptdiffusion.extras import extra
 from promptdiffusion.measures.diversity import trigrams
 from promptdiffusion.measures.overlap import COPY_ROUGE_L, best_rouge_l, words
-from promptdiffusion.models.outside_models import DEFAULT_EMBEDDER, BertScorer, LanguageModel, SentenceEmbedder, SentimentModel
+from promptdiffusion.models.outside_models import (
+    DEFAULT_EMBEDDER,
+    BertScorer,
+    LanguageModel,
+    SentenceEmbedder,
+    SentimentModel,
+)
 from promptdiffusion.runtime import Runtime
 
 MODELS = {
@@ -75,7 +81,7 @@ class Judges:
             "Words": bootstrap([len(words(text)) for text in texts]),
             "Distinct words": distinct_count([words(texts[row]) for row in counted]),
             "Distinct trigrams": distinct,
-            "Distinct %": distinct.scaled(100 / max(sum(len(grams[row]) for row in counted), 1)),
+            "Distinct %": distinct.as_share_of(sum(len(grams[row]) for row in counted)),
             "Repeats a trigram %": percentage([len(set(own)) < len(own) for own in grams]),
         } | ({"Copied %": percentage(copied.tolist())} if sources else {})
 

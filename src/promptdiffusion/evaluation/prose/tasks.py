@@ -66,7 +66,10 @@ class Scorer:
     def caveat(self) -> str:
         if len(self._counted) == len(self._task.labels):
             return ""
-        return f"; only {len(self._counted)} human texts differ, so variety is counted on as many"
+        return (
+            f"; only {len(self._counted)} human texts differ, so variety is counted on as many, "
+            "and the human row's intervals are too narrow"
+        )
 
     def rows(self, systems: Mapping[str, Sequence[str]]) -> Rows:
         """Each system's scores, then those of human text and of copying the prompt."""
