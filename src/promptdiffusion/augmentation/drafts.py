@@ -1,4 +1,4 @@
-"""Drafts of new rows. Each batch is saved under the hash of what decides it, so a repeated run takes up where it was."""
+"""Drafts of new rows. A batch is saved under the hash of what decides it, so a repeated run skips what is done."""
 
 import hashlib
 import json
