@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from promptdiffusion import PromptDiffusion, Settings
+from promptdiffusion.augmentation.fluency import surprise
 from promptdiffusion.measures.matching import ends_sentence, states_value
 from promptdiffusion.storage import SHIPPED_MODEL, ModelFolder
 from promptdiffusion.training.recipes import load_recipe
@@ -90,3 +91,8 @@ def test_it_generates_when_installed_outside_the_checkout(source, tmp_path):
     location, text = printed.decode().splitlines()
     assert Path(location).is_relative_to(tmp_path)
     assert "Zizzi" in text
+
+
+def test_with_no_plan_its_decoder_tells_fluent_text_from_jumbled(shipped):
+    fluent, jumbled = surprise(shipped._model, ["The shop is open all day.", "Day the all shop open is the."])
+    assert fluent + 1 < jumbled

@@ -23,6 +23,7 @@ ROWS = [LabelledText(text, {}, {"kind": kind}) for kind, texts in TEXTS.items() 
 FRUIT, TOOL = (("kind", "fruit"),), (("kind", "tool"),)
 CATALOGUE = Catalogue(
     fields={"kind": tuple(TEXTS)},
+    placeholders={},
     domains={"table": Domain(fields=("kind",), has_records=False, min_words=1, max_words=9)},
 )
 
@@ -33,7 +34,8 @@ def embed(texts):
 
 @pytest.fixture
 def screen():
-    return Screen(ROWS, ["A plum that was held out"], SimpleNamespace(embed=embed, forget=lambda: None))
+    embedder = SimpleNamespace(embed=embed, forget=lambda: None)
+    return Screen(ROWS, ["A plum that was held out"], embedder, lambda texts: [9.0 * ("erm" in t) for t in texts])
 
 
 def grow(screen, wanted, draft):
@@ -56,13 +58,13 @@ def grow(screen, wanted, draft):
     ],
 )
 def test_unfit_drafts_are_dropped_and_counted(screen, draft, fault):
-    worths = screen.worth([draft, "Here is a sweet mango"], [FRUIT] * 2, TEXTS["fruit"])
+    worths = screen.worth([draft, "Here is a sweet mango"], [FRUIT] * 2)
     assert [worth is None for worth in worths] == [True, False]
     assert screen.dropped == {fault: 1}
 
 
-def test_new_words_for_the_label_are_preferred(screen):
-    drafts = itertools.cycle(["Is this ripe pear sour?", "Who wants some mango?"])
+def test_fluent_drafts_with_new_words_for_the_label_are_preferred(screen):
+    drafts = itertools.cycle(["Is this ripe pear sour?", "Would erm mango do?", "Who wants some mango?"])
     assert grow(screen, {FRUIT: 1}, lambda _: next(drafts)) == ["Who wants some mango?"]
 
 
@@ -83,7 +85,7 @@ def test_new_rows_do_not_copy_each_other_even_across_labels(screen):
 
 
 def test_a_label_that_falls_short_is_drafted_again(screen):
-    drafts = itertools.chain(["Broken"] * 40, itertools.repeat("Who wants some mango?"))
+    drafts = itertools.chain(["Broken"] * 50, itertools.repeat("Who wants some mango?"))
     assert grow(screen, {FRUIT: 1}, lambda _: next(drafts)) == ["Who wants some mango?"]
 
 

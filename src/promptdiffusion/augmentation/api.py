@@ -3,11 +3,13 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from promptdiffusion.augmentation.destination import Destination
 from promptdiffusion.augmentation.drafts import SavedDrafts
+from promptdiffusion.augmentation.fluency import surprise
 from promptdiffusion.augmentation.gain import Gain, check_measurable, hold_out, read_test
 from promptdiffusion.augmentation.growing import DRAFTING, Grower
 from promptdiffusion.augmentation.quota import Quota
@@ -112,7 +114,9 @@ def augment(
         trained.codec.decoder.merge_adapters()
         identity = f"{folder.weights_sha256} {runtime.precision} {DRAFTING}"
         drafts = SavedDrafts(DiffusionWriter(trained, DRAFTING), identity, destination.drafts)
-        screen = Screen(fitted.texts, [text.text for text in whole.texts.values()], similarity)
+        screen = Screen(
+            fitted.texts, [text.text for text in whole.texts.values()], similarity, partial(surprise, trained)
+        )
         new = Grower(drafts, folder.config.catalogue, fitted.texts, screen, seed).grow(wanted)
         destination.write(whole, [(text.text, label_of(text)) for text in new])
         destination.discard_drafts()

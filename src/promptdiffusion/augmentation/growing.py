@@ -16,7 +16,7 @@ from promptdiffusion.seeds import derive_seed
 from promptdiffusion.settings import Settings
 
 DRAFTING = Settings(batch_size=128, temperature=1.0)
-DRAFTS_A_ROW, FEWEST_DRAFTS = 8, 32
+DRAFTS_A_ROW, FEWEST_DRAFTS = 9, 36
 ROUNDS = 3
 
 
@@ -55,20 +55,19 @@ class Grower:
                 asked = [Request(attributes=dict(label), like=like) for label, like in zip(labels, likes, strict=True)]
                 seeds = [derive_seed(self._seed, "draft", round_, start + index) for index in range(len(asked))]
                 texts = self._generator.write([*map(self._catalogue.resolve, asked)], seeds)
-                worths = self._screen.worth(texts, labels, rows)
+                worths = self._screen.worth(texts, labels)
                 for label, row, text, worth in zip(labels, rows, texts, worths, strict=True):
                     found[label] += [] if worth is None else [(worth, text, row)]
                 advance(len(asked))
         return found
 
     def _orders(self, label: Label, count: int, round_: int) -> Iterator[_Order]:
-        """Every other draft has the label's name after its row, which brings in the words that the row lacks."""
+        """Every third draft has the label's name after its row, which brings in the words that the row lacks."""
         name = in_words(" ".join(value for _, value in label)).capitalize()
-        pairs = max(count * DRAFTS_A_ROW, FEWEST_DRAFTS) // 2
+        turns = max(count * DRAFTS_A_ROW, FEWEST_DRAFTS) // 3
         # A later round goes on through the rows, so that one hard row is not tried again and again.
-        for row in islice(cycle(self._sources[label]), round_ * pairs, (round_ + 1) * pairs):
-            yield _Order(label, row, row)
-            yield _Order(label, row, f"{row} {name}." if name else row)
+        for row in islice(cycle(self._sources[label]), round_ * turns, (round_ + 1) * turns):
+            yield from (_Order(label, row, like) for like in (row, row, f"{row} {name}." if name else row))
 
 
 def _in_turns(candidates: Sequence[tuple[float, str, str]]) -> list[str]:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,8 @@ from promptdiffusion.measures.overlap import CopyFinder, words
 from promptdiffusion.models.outside_models import SentenceEmbedder
 
 BROKEN, COPY, NEAR_DUPLICATE, OTHER_LABEL = "broken", "copies of a row", "near duplicates", "given to another label"
-SURE, NOVELTY, FAITHFULNESS = 3.0, 0.7, 3.0  # the weights in a draft's worth
+SURE = 2.0  # log odds past which a surer label adds nothing to a draft's worth
+NOVELTY, FLUENCY = 0.5, 0.7  # the weights of its other parts
 STEM_LETTERS = 5
 USUAL_QUANTILE, LEAST_REPETITION = 0.9, 0.15
 
@@ -24,10 +25,16 @@ _GARBLED = re.compile(r"[\x00-\x1f\x7f-\x9f\ufffd]|\b(\w+) \1\b", re.IGNORECASE)
 
 
 class Screen:
-    def __init__(self, rows: Sequence[LabelledText], originals: Iterable[str], embedder: SentenceEmbedder) -> None:
+    def __init__(
+        self,
+        rows: Sequence[LabelledText],
+        originals: Iterable[str],
+        embedder: SentenceEmbedder,
+        surprise: Callable[[Sequence[str]], list[float]],
+    ) -> None:
         """It learns the labels from `rows`. No draft may copy one of them, or one of `originals`."""
         self.dropped: Counter[str] = Counter()
-        self._embedder = embedder
+        self._embedder, self._surprise = embedder, surprise
         self._originals, self._admitted = CopyFinder({*originals, *(row.text for row in rows)}), CopyFinder()
         sample = [row.text for row in spread(rows, 5000)]
         lengths = [len(words(text)) for text in sample]
@@ -44,16 +51,15 @@ class Screen:
                 classifier = LogisticRegression(C=30, class_weight="balanced", max_iter=300)
                 self._by_meaning[field] = classifier.fit(self._embed(texts), labels)
 
-    def worth(self, drafts: Sequence[str], labels: Sequence[Label], sources: Sequence[str]) -> list[float | None]:
-        """None for a draft that is dropped. The best say what their source says, in words that are new to the label."""
+    def worth(self, drafts: Sequence[str], labels: Sequence[Label]) -> list[float | None]:
+        """None for a draft that is dropped. The best are fluent, and mean their label in words that are new to it."""
         faults = [BROKEN if self._is_broken(text) else COPY if self._originals.has(text) else "" for text in drafts]
-        features, own = np.split(self._embed([*drafts, *sources]), 2)
-        by_meaning, by_words = _margins(self._by_meaning, features, labels), _margins(self._by_words, drafts, labels)
-        faults = [
-            fault or (OTHER_LABEL if margin < 0 else "") for fault, margin in zip(faults, by_meaning, strict=True)
-        ]
+        meant = _margins(self._by_meaning, self._embed(drafts), labels)
+        faults = [fault or (OTHER_LABEL if margin < 0 else "") for fault, margin in zip(faults, meant, strict=True)]
         self.dropped.update(filter(None, faults))
-        worths = np.minimum(by_meaning, SURE) - NOVELTY * by_words + FAITHFULNESS * (features * own).sum(1)
+        worths = np.minimum(meant, SURE) - NOVELTY * _margins(self._by_words, drafts, labels)
+        kept = [index for index, fault in enumerate(faults) if not fault]
+        worths[kept] -= FLUENCY * np.array(self._surprise([drafts[index] for index in kept]))
         return [None if fault else float(worth) for fault, worth in zip(faults, worths, strict=True)]
 
     def admit(self, text: str) -> bool:
