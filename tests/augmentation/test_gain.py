@@ -1,5 +1,7 @@
 import pandas
+import pytest
 
+from promptdiffusion import PromptDiffusionError
 from promptdiffusion.augmentation.gain import Gain, hold_out
 from promptdiffusion.data.corpus import LabelledText
 from promptdiffusion.data.own_table import OwnTable, Reading
@@ -21,7 +23,7 @@ def test_new_words_under_the_right_label_are_a_gain():
 
 def test_it_says_when_the_new_rows_did_harm():
     gain = Gain.measure("kind", TRAIN, rows(tool=["a mango"], fruit=["a chisel"]), TEST)
-    assert "did harm here: accuracy and macro-F1 fell" in "".join(gain.lines())
+    assert "did harm on these rows: accuracy and macro-F1 fell" in "".join(gain.lines())
 
 
 def test_a_held_out_text_leaves_no_twin_behind_and_no_label_is_emptied():
@@ -31,3 +33,9 @@ def test_a_held_out_text_leaves_no_twin_behind_and_no_label_is_emptied():
     assert held
     assert "z" in left
     assert not left & {text.text.lower() for text in held}
+
+
+def test_generated_rows_are_never_held_out():
+    frame = pandas.DataFrame({"text": [*"abcd"], "label": [*"xxyy"], "generated": [False, True] * 2})
+    with pytest.raises(PromptDiffusionError, match="has generated rows"):
+        hold_out(OwnTable.read(frame, Reading()), 0.5, 0)

@@ -148,7 +148,7 @@ def test_the_sheet_is_found_or_asked_for(tmp_path):
         ("text,Text,label\nA.,B.,x\n", {}, "Which column"),
         ('text,label\nA.,x\n"B.,x\nC.,y\n', {}, "line 3.*quotes"),
         ("text,label\nA.,x\nB, C.,x\n", {}, "line 3: more cells"),
-        ("text,id\nA.,1\nB.,2\n", {}, "labels that repeat"),
+        ("text,id\nA.,1\nB.,2\n", {"label_columns": ["id"]}, "labels that repeat"),
         ("text,label\n" + "".join(f"A.,{n // 2}\n" for n in range(2 * MAX_LABELS + 2)), {}, "at most 1,000"),
         ("text,label\nA.,x\n" + "a" * 100_001 + ",x\n", {}, "line 3 has a cell of over 100,000"),
         ("text,label\nA.,x\n" + "a" * 200_000 + ",x\n", {}, "line 3 has a cell of over 100,000"),
@@ -180,3 +180,33 @@ def test_any_cell_survives_any_separator(tmp_path_factory, texts, separator):
 )
 def test_redact_masks_addresses_and_long_numbers_alone(text, masked):
     assert redact(text) == (masked or text)
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("t.csv", "Ticket text,desk\nHi,question\nBye,sales\nWhy,question\nSo,sales\n"),
+        ("t.csv", "Feedback,March 2024\nmessage,desk\nHi,question\nBye,sales\nWhy,question\nSo,sales\n"),
+        ("t.txt", "text,label\nHi,question\nBye,sales\nWhy,question.\nSo,\uff53ales\n"),
+    ],
+)
+def test_the_header_is_told_from_titles_and_labels_that_look_like_names(tmp_path, name, content):
+    (tmp_path / name).write_text(content, encoding="utf-8")
+    texts = OwnTable.read(tmp_path / name, Reading()).texts.values()
+    assert [(text.text, *text.stated.values()) for text in texts] == [
+        *[("Hi", "question"), ("Bye", "sales"), ("Why", "question"), ("So", "sales")]
+    ]
+
+
+def test_two_stray_quotes_do_not_merge_rows_of_a_tsv(tmp_path):
+    (tmp_path / "t.tsv").write_text('text\tlabel\n"I lost it\ta\nHello\tb\nA nail of 5"\ta\n')
+    assert len(OwnTable.read(tmp_path / "t.tsv", Reading()).texts) == 3
+
+
+def test_a_lone_column_of_ids_is_not_taken_for_labels():
+    with pytest.raises(PromptDiffusionError, match="--no-labels"):
+        OwnTable.read(pandas.DataFrame({"id": [1, 2, 3, 4, 4], "text": [*"abcdd"]}), Reading())
+
+
+def test_slashes_and_dashes_hide_no_long_number_and_make_no_date_one():
+    assert redact("555/123/4567 or 555\u2013123\u20134567 on 12/03/2024") == "[number] or [number] on 12/03/2024"

@@ -1,12 +1,15 @@
 import csv
 import json
-from datetime import date
+from datetime import date, datetime
 
+import numpy
 import openpyxl
+import pandas
 import pyarrow.parquet
 import pytest
 
 from promptdiffusion import PromptDiffusionError
+from promptdiffusion.data.own_table import OwnTable, Reading
 from promptdiffusion.tables.headers import Wanted
 from promptdiffusion.tables.reading import open_table
 from promptdiffusion.tables.writing import SUFFIXES, write_grown
@@ -84,3 +87,21 @@ def test_a_failed_write_leaves_the_old_file(source, tmp_path):
         grow(source, tmp_path / "out.xlsx", ["a" * 40_000])
     assert sorted(path.name for path in tmp_path.iterdir()) == ["in.csv", "out.xlsx"]
     assert (tmp_path / "out.xlsx").read_text() == "mine"
+
+
+def test_parquet_keeps_odd_columns_as_text_and_a_named_index_as_a_column(tmp_path):
+    columns = {"when": [datetime(2024, 1, 3, 14, 30), 7], "meta": [{}, {}], "vector": [numpy.ones(2), numpy.zeros(2)]}
+    frame = pandas.DataFrame({"ticket": ["01", "02"], "text": ["a", "b"], "label": "x"} | columns).set_index("ticket")
+    write_grown(tmp_path / "t.parquet", OwnTable.read(frame, Reading()).table, [], 1)
+    written = pyarrow.parquet.read_table(tmp_path / "t.parquet").to_pydict()
+    assert written["ticket"] == ["01", "02"]
+    assert (written["when"], written["meta"]) == (["2024-01-03 14:30:00", "7"], ["{}", "{}"])
+    assert written["vector"] == [[1, 1], [0, 0]]
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".xlsx", ".parquet"])
+def test_a_broken_character_in_another_column_is_named(tmp_path, suffix):
+    (tmp_path / "t.jsonl").write_text('{"text": "a", "label": "x", "note": "\\ud83d"}\n' * 2)
+    with pytest.raises(PromptDiffusionError, match="broken character"):
+        write_grown(tmp_path / f"out{suffix}", OwnTable.read(tmp_path / "t.jsonl", Reading()).table, [], 0)
+    assert [path.name for path in tmp_path.iterdir()] == ["t.jsonl"]

@@ -97,6 +97,8 @@ def augment(
     destination.rehearse(whole)
     if model is not None:
         _check_knows(ModelFolder.open(model).config.catalogue, wanted, model)
+    if test_rows and (model or start_from):
+        notify(f"The gain will be too high if {model or start_from} was trained on any of the rows to test on.")
     similarity = SentenceEmbedder(str(embedder), runtime)
     _ = similarity.loaded  # a failed download must not cost a training run
 

@@ -25,7 +25,8 @@ class Destination:
         if out.exists() and any(path.exists() and path.samefile(out) for path in paths):
             raise PromptDiffusionError(f"{out} is also an input; give --out another file.")
         if out.exists() and not force:
-            raise PromptDiffusionError(f"{out} already exists; choose another --out, or replace it with --force.")
+            remedy = "add --force beside --resume to replace it" if resume else "replace it with --force"
+            raise PromptDiffusionError(f"{out} already exists; choose another --out, or {remedy}.")
         if self.drafts.exists() and not (
             self.drafts.is_dir() and all(file.name.startswith("batch-") for file in self.drafts.iterdir())
         ):

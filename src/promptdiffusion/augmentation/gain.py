@@ -4,6 +4,7 @@ import random
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,9 @@ from promptdiffusion.data.own_table import OwnTable, Reading, label_key, label_o
 from promptdiffusion.errors import PromptDiffusionError
 from promptdiffusion.measures.classifier import word_vectorizer
 from promptdiffusion.progress import notify
+from promptdiffusion.tables.reading import is_workbook
+from promptdiffusion.tables.table import column_key
+from promptdiffusion.tables.writing import MARK
 
 SEEDS = range(5)
 PENALTY = 3e-5  # on the mean loss, so that repeating the rows does not weaken it
@@ -22,6 +26,9 @@ PENALTY = 3e-5  # on the mean loss, so that repeating the rows does not weaken i
 
 def hold_out(own: OwnTable, share: float, seed: int) -> tuple[OwnTable, list[LabelledText]]:
     """The table without that share of each label's texts, and those texts. A label always keeps one."""
+    marks = [index for index, name in enumerate(own.table.columns) if column_key(name) == MARK]
+    if any(str(row[index]).lower() == "true" for index in marks for row in own.table.rows):
+        raise PromptDiffusionError(f"{own.table.name} has generated rows, which are no test; use the original table.")
     by_label = defaultdict(list)
     for text in own.texts.values():
         by_label[label_of(text)].append(squeeze(text.text))
@@ -41,7 +48,7 @@ def read_test(source: Any, own: OwnTable, reading: Reading) -> list[LabelledText
     columns = own.table.columns
     same_columns = replace(
         reading,
-        sheet=None,
+        sheet=reading.sheet if isinstance(source, str | Path) and is_workbook(Path(source)) else None,
         text_column=columns[own.text_column],
         label_columns=[columns[column] for column in own.label_columns.values()],
     )
@@ -105,10 +112,13 @@ class Gain:
         ):
             changes[name] = round(float(np.mean(after) - np.mean(before)), 1) + 0.0  # not -0.0
             yield f"  {name}  before {_spread(before)}   after {_spread(after)}   change {changes[name]:+.1f}"
+        chance = f"within chance, which is ±{self.margin:.1f} of accuracy on this many test rows"
+        is_unsure = abs(changes["accuracy"]) <= self.margin
         if harmed := [name for name, change in changes.items() if change < 0]:
-            yield f"Augmenting did harm here: {' and '.join(harmed)} fell. Prefer the original rows, or add fewer."
-        if abs(changes["accuracy"]) <= self.margin:
-            yield f"The change in accuracy is within chance, which is ±{self.margin:.1f} on this many test rows."
+            advice = f"That is {chance}." if is_unsure else "Prefer the original rows, or add fewer."
+            yield f"Augmenting did harm on these rows: {' and '.join(harmed)} fell. {advice}"
+        elif is_unsure:
+            yield f"The change is {chance}."
 
 
 def _columns(texts: Sequence[LabelledText], field: str) -> tuple[list[str], list[str]]:

@@ -20,9 +20,15 @@ class Quota:
             raise PromptDiffusionError(f"--per-label is {self.per_label}; ask for at least 1 row.")
 
     def of(self, own: OwnTable) -> dict[Label, int]:
-        """With several label columns, a label is a combination of their values. Rows with gaps make no label."""
-        fullest = max(map(len, own.counts))
-        counts = {label: count for label, count in sorted(own.counts.items()) if len(label) == fullest}
+        """With several label columns, a label is a combination of their values. A part of another is none."""
+        shapes = {frozenset(dict(label)) for label in own.counts}  # which columns are filled
+        parts = {
+            tuple(pair for pair in label if pair[0] in shape)
+            for label in own.counts
+            for shape in shapes
+            if shape < dict(label).keys()
+        }
+        counts = {label: count for label, count in sorted(own.counts.items()) if label not in parts}
         most = max(counts.values())
         wanted = {label: self.per_label or most - count for label, count in counts.items()}
         if not any(wanted.values()):

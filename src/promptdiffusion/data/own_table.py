@@ -1,6 +1,7 @@
 """A user's table as labelled texts."""
 
 import re
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -66,6 +67,8 @@ class OwnTable:
         if text in labels:
             raise PromptDiffusionError(f"{table.columns[text]!r} is the text column; give --label-column another.")
         own = cls(table, text, {column_key(table.columns[index]).replace(" ", "_"): index for index in labels})
+        if len(own.label_columns) < len(set(labels)):
+            raise PromptDiffusionError(f"Two label columns of {table.name} differ only in case or spacing; rename one.")
         own._fill(reading.redact)
         if not own.texts:
             raise PromptDiffusionError(f"{table.name} has no text in {table.columns[text]!r}; check --text-column.")
@@ -132,7 +135,7 @@ def label_name(label: Label) -> str:
 
 
 def label_key(label: str) -> str:
-    return "".join(label.casefold().split())
+    return "".join(unicodedata.normalize("NFKC", label).casefold().split()).removesuffix(".")
 
 
 def _find_text(table: Table) -> int:
@@ -153,10 +156,18 @@ def _find_labels(table: Table, text: int) -> list[int]:
         if index != text and name.strip() and not all(is_blank(row[index]) for row in table.rows)
     ]
     found = [index for index in others if column_key(table.columns[index]) == "label"]
-    found = found or [index for index in others if is_named(table.columns[index], LABEL_WORDS)] or others
-    if len(found) > 1:
+    found = found or [index for index in others if is_named(table.columns[index], LABEL_WORDS)]
+    if not found and len(others) == 1 and _mostly_repeats([row[others[0]] for row in table.rows]):
+        return others
+    if others and len(found) != 1:
         raise PromptDiffusionError(
             f"Which columns of {table.name} hold labels? Its columns are {table.listing}. "
             "Name them with --label-column, or add --no-labels."
         )
     return found
+
+
+def _mostly_repeats(cells: Sequence[Any]) -> bool:
+    """As labels do, and ids and dates do not."""
+    filled = [str(cell) for cell in cells if not is_blank(cell)]
+    return 3 * len(set(filled)) <= 2 * len(filled)

@@ -29,13 +29,18 @@ def read_delimited(path: Path, content: str, wanted: Wanted, needs_byte_order_ma
         # Only where the header shows that spaces pad the cells; elsewhere they are a cell's own.
         "skipinitialspace": len(as_typed) > 1 and all(name.startswith(" ") for name in as_typed[1:]),
     }
+    # Many programs write tabs with no quoting, so that a quote is only a character.
+    unquoted = _rows(path, content, header_line, len(header), dialect | {"quoting": csv.QUOTE_NONE})
     try:
         rows = list(_rows(path, content, header_line, len(header), dialect))
     except PromptDiffusionError:
         if separator != "\t":
             raise
-        # Many programs write tabs with no quoting, so that a quote is only a character.
-        rows = list(_rows(path, content, header_line, len(header), dialect | {"quoting": csv.QUOTE_NONE}))
+        rows = list(unquoted)
+    if separator == "\t" and any("\t" in cell and "\n" in cell for _, row in rows for cell in row):
+        lines = filter(str.strip, islice(_lines(content), header_line, None))
+        if all(line.count("\t") == len(header) - 1 for line in lines):  # two stray quotes took whole rows for a cell
+            rows = list(unquoted)
     kind = f"text separated by {SEPARATORS[separator]}" if len(header) > 1 else "text in one column"
     return Table(
         str(path),
@@ -80,7 +85,8 @@ def _rows(
     except csv.Error as error:
         if "field limit" in str(error):
             raise cell_too_long(f"{path} line {line}") from None
-        raise PromptDiffusionError(f"{path} line {line}: {error}; check its quotes.") from None
+        cause = "text follows a closing quote" if "expected after" in str(error) else error
+        raise PromptDiffusionError(f"{path} line {line}: {cause}; check its quotes.") from None
 
 
 def _lines(content: str) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """Which row of a sheet or of delimited text is the header."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -53,20 +54,38 @@ def find_header(grids: Mapping[str, Grid], wanted: Wanted) -> tuple[str, int]:
     ]
     # Below a lone "text", a row such as "Thanks, good question" is a text.
     plain = [found for found in fitting if wanted.is_named_in(grids[found[0]][found[1]])]
-    if any(_filled(grids[separator][index]) > 1 for separator, index in plain):
-        fitting = plain
-    elif lone := [found for found in plain if Wanted(wanted.text or "text").fits(grids[found[0]][found[1]])]:
+    lone = [found for found in plain if Wanted(wanted.text or "text").fits(grids[found[0]][found[1]])]
+    if lone and all(_filled(grids[separator][index]) == 1 for separator, index in plain):
         return _widest(lone, grids)
     # A title such as "Customer feedback" fits too, but it fills one cell only.
     several = [(separator, index) for separator, index in fitting if _filled(grids[separator][index]) > 1]
     if several:
-        return max(several, key=lambda found: (_regular_width(grids[found[0]]) > 1, -found[1]))
+        return max(several, key=lambda found: _header_likeness(grids[found[0]], found[1], wanted))
     for separator, grid in grids.items():
         if (width := _regular_width(grid)) > 1:
             return separator, next(index for index, row in enumerate(grid) if _filled(row) >= width)
     if fitting:
         return _widest(fitting, grids)
     return max(grids, key=lambda separator: max(map(_filled, grids[separator][:1]), default=0)), 0
+
+
+def _header_likeness(grid: Grid, index: int, wanted: Wanted) -> tuple[int, ...]:
+    """A title can hold a word such as "feedback", and so can a row's label. A header is all names, and none recurs."""
+    row = grid[index]
+    names = [str(cell) for cell in row if not is_blank(cell)]
+    return (
+        _regular_width(grid) > 1,
+        sum(is_named(name, TEXT_WORDS | LABEL_WORDS) for name in names),
+        not any(
+            cell == other and not is_blank(cell)
+            for another in grid
+            if list(another) != list(row)
+            for cell, other in zip(row, another, strict=False)
+        ),
+        all(len(name.split()) <= 3 and not re.search(r"\d{4}|[.!?]$", name) for name in names),
+        wanted.is_named_in(row),
+        -index,
+    )
 
 
 def _widest(found: Sequence[tuple[str, int]], grids: Mapping[str, Grid]) -> tuple[str, int]:

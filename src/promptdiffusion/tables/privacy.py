@@ -3,8 +3,10 @@
 import re
 
 _EMAIL = re.compile(r"[\w.+'-]{1,64}@[\w-]{1,63}(?:\.[\w-]{1,63})+")
-_LONG_NUMBER = re.compile(r"[+(]{0,2}\d(?:[ .()-]{0,2}\d){6,}")
-_DATE = re.compile(r"\(?(?:\d{4}-\d\d-\d\d|\d\d?[.-]\d\d?[.-]\d{4}|(?:19|20)\d\d ?- ?(?:19|20)\d\d)(?: \d\d?)?")
+_LONG_NUMBER = re.compile(r"[+(]{0,2}\d(?:[ .()/\u2010-\u2014-]{0,2}\d){6,}")
+_DATE = re.compile(
+    r"\(?(?:\d{4}[/-]\d\d[/-]\d\d|\d\d?[./-]\d\d?[./-]\d{4}|(?:19|20)\d\d ?[/\u2013-] ?(?:19|20)\d\d)(?: \d\d?)?"
+)
 
 
 def redact(text: str) -> str:

@@ -9,7 +9,7 @@ from promptdiffusion.errors import PromptDiffusionError, first_line
 from promptdiffusion.extras import extra
 from promptdiffusion.files import parse_json_lines
 from promptdiffusion.tables.delimited import read_delimited, sample
-from promptdiffusion.tables.headers import TITLE_ROWS, Wanted
+from promptdiffusion.tables.headers import LABEL_WORDS, TITLE_ROWS, Wanted
 from promptdiffusion.tables.table import ABSENT, Table, column_key
 
 FORMATS = "CSV, TSV, JSON Lines, Parquet or xlsx"
@@ -24,7 +24,7 @@ def open_table(source: Any, wanted: Wanted, sheet: str | None = None, encoding: 
     if not isinstance(source, str | Path):
         return _from_object(source, f"The {type(source).__name__}")
     path = Path(source)
-    if sheet is not None and path.suffix.lower() not in (".xlsx", ".xlsm"):
+    if sheet is not None and not is_workbook(path):
         raise PromptDiffusionError(f"--sheet is for xlsx files, and {path} is not one; leave it out.")
     is_name = _HUB_NAME.fullmatch(str(source)) and path.suffix.lower() not in _FILE_SUFFIXES
     if path.is_dir() or (is_name and not path.exists()):
@@ -38,7 +38,7 @@ def open_file(path: Path, wanted: Wanted, sheet: str | None = None, encoding: st
         raise PromptDiffusionError(f"There is no file {path}; check the path.")
     if suffix in _UNREAD_SUFFIXES:
         raise PromptDiffusionError(f"{path} is not a kind of file that can be read; save it as {FORMATS}.")
-    if suffix in (".xlsx", ".xlsm"):
+    if is_workbook(path):
         from promptdiffusion.tables.workbooks import read_workbook  # large, and `generate` seldom needs it
 
         return read_workbook(path, sheet, wanted)
@@ -50,11 +50,17 @@ def open_file(path: Path, wanted: Wanted, sheet: str | None = None, encoding: st
         return _from_json(path, content)
     # Excel saves tab-separated text as .txt.
     has_header = any(len(row) > 1 and wanted.fits(row) for _, row in sample(content, "\t")[: TITLE_ROWS + 1])
+    first_names = re.split("[,;]", content.lstrip().partition("\n")[0].replace('"', ""))
+    has_header |= wanted.fits(first_names) and any(column_key(name) in LABEL_WORDS for name in first_names)
     if suffix in (".csv", ".tsv") or has_header:
         return read_delimited(path, content, wanted, content != marked or encoding is not None)
     lines = [(number, line) for number, line in enumerate(content.splitlines(), 1) if line.strip()]
     rows: list[Sequence[Any]] = [[line] for _, line in lines]
     return Table(str(path), "plain text, one a line", ["text"], rows, [number for number, _ in lines], "line")
+
+
+def is_workbook(path: Path) -> bool:
+    return path.suffix.lower() in (".xlsx", ".xlsm")
 
 
 def read_columns(path: Path, columns: Sequence[str]) -> list[tuple[str, list[str]]]:
@@ -86,7 +92,9 @@ def _from_json(path: Path, content: str) -> Table:
         if not isinstance(line, dict):
             raise PromptDiffusionError(f'{path} line {number} is not an object; write it as {{"text": "..."}}.')
         if len({names.setdefault(column_key(key), key) for key in line}) < len(line):
-            raise PromptDiffusionError(f"{path} line {number} has two keys that differ only in case; rename one.")
+            raise PromptDiffusionError(
+                f"{path} line {number} has two keys that differ only in case or spacing; rename one."
+            )
         if len(names) > MAX_JSON_KEYS:
             raise PromptDiffusionError(f"{path} has over {MAX_JSON_KEYS:,} different keys; keep the needed ones.")
     keyed = ({column_key(key): value for key, value in line.items()} for _, line in lines)
@@ -118,6 +126,7 @@ def _load_dataset(name: str) -> Any:
 
 def _from_object(source: Any, name: str) -> Table:
     if hasattr(source, "itertuples"):
+        source = source.reset_index(allow_duplicates=True) if any(source.index.names) else source
         rows = source.astype(object).where(source.notna(), None).itertuples(index=False, name=None)
         return _numbered(name, "a DataFrame", source.columns, rows)
     if not (hasattr(source, "features") and hasattr(source, "to_dict")):

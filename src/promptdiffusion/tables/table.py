@@ -54,7 +54,9 @@ def column_key(name: str) -> str:
 
 
 def is_blank(value: object) -> bool:
-    return value is None or value is ABSENT or value != value or (isinstance(value, str) and not value.strip())
+    if hasattr(value, "__len__"):
+        return isinstance(value, str) and not value.strip()
+    return value is None or value is ABSENT or value != value
 
 
 def as_cell(place: str, value: object) -> str:

@@ -4,6 +4,7 @@ import csv
 import json
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from datetime import date, time, timedelta
 from decimal import Decimal
 from itertools import count
@@ -17,7 +18,7 @@ from promptdiffusion.tables.table import ABSENT, Table, column_key
 SUFFIXES = (".csv", ".tsv", ".jsonl", ".parquet", ".xlsx")
 MARK = "generated"
 _FORMULA = re.compile(r"\s*[=+\-@]")
-_NUMBER = re.compile(r"[+-]?\d*\.?\d+")
+_NUMBER = re.compile(r"[+-]?\d*\.?\d+|[+-]")
 
 NewRow = Mapping[int, Any]  # by column
 
@@ -35,6 +36,15 @@ def mark_column(table: Table) -> str:
 
 def write_grown(path: Path, table: Table, new: Sequence[NewRow], text_column: int) -> None:
     """The table's own rows, then the new ones, and a column that tells them apart."""
+    try:
+        _write(path, table, new, text_column)
+    except UnicodeEncodeError as error:
+        raise PromptDiffusionError(
+            f"{table.name} holds a broken character, {error.object[error.start]!a}; mend it, or write .jsonl."
+        ) from None
+
+
+def _write(path: Path, table: Table, new: Sequence[NewRow], text_column: int) -> None:
     columns, suffix = [*table.columns, mark_column(table)], path.suffix.lower()
     rows = [[*row, False] for row in table.rows]
     rows += [[*(row.get(index) for index in range(len(table.columns))), True] for row in new]
@@ -65,7 +75,7 @@ def _write_json(path: Path, columns: list[str], rows: list[list[Any]]) -> None:
     with path.open("w", encoding="utf-8", errors="backslashreplace") as file:
         for row in rows:
             line = {name: value for name, value in zip(columns, row, strict=True) if value is not ABSENT}
-            file.write(json.dumps(line, ensure_ascii=False, default=str) + "\n")
+            file.write(json.dumps(line, ensure_ascii=False, default=_listed) + "\n")
 
 
 def _write_parquet(path: Path, columns: list[str], rows: list[list[Any]], schema: Any) -> None:
@@ -74,11 +84,20 @@ def _write_parquet(path: Path, columns: list[str], rows: list[list[Any]], schema
     types, arrays = dict(enumerate(schema.types if schema else ())), []
     for index in range(len(columns)):
         values = [None if row[index] is ABSENT else row[index] for row in rows]
-        try:
-            arrays.append(pyarrow.array(values, types.get(index)))
-        except (pyarrow.ArrowException, OverflowError):  # a column of Parquet has one type
-            arrays.append(pyarrow.array([None if value is None else str(_plain(value)) for value in values]))
+        kinds, array = {float if type(value) is int else type(value) for value in values if value is not None}, None
+        # A column of Parquet has one type. Left to itself, pyarrow would turn the number 7 into a date.
+        if index in types or (len(kinds) <= 1 and not any(map(_holds_object, values))):
+            with suppress(pyarrow.ArrowException, OverflowError):
+                array = pyarrow.array(values, types.get(index))
+        if array is None:
+            array = pyarrow.array([None if value is None else str(_plain(value)) for value in values])
+        arrays.append(array)
     pyarrow.parquet.write_table(pyarrow.table(arrays, names=columns), path)
+
+
+def _holds_object(value: Any) -> bool:
+    """Parquet would give every row the keys of all, and cannot hold an empty object."""
+    return isinstance(value, dict) or (isinstance(value, list) and any(map(_holds_object, value)))
 
 
 def _unique(columns: list[str]) -> list[str]:
@@ -86,10 +105,15 @@ def _unique(columns: list[str]) -> list[str]:
     return [name if name not in columns[:index] else f"{name}_{index + 1}" for index, name in enumerate(columns)]
 
 
+def _listed(value: Any) -> Any:
+    return value.tolist() if hasattr(value, "tolist") else str(value)
+
+
 def _plain(value: Any) -> Any:
     """A value that one cell can hold."""
     if value is None or value is ABSENT:
         return None
+    value = value.tolist() if hasattr(value, "tolist") else value  # printing a long array would shorten it
     if isinstance(value, str | int | float | Decimal | date | time | timedelta):
         return value
     return json.dumps(value, ensure_ascii=False, default=str) if isinstance(value, list | dict) else str(value)

@@ -24,6 +24,7 @@ class StageRecipe(Frozen):
     learning_rate: float = Field(gt=0)
     mix: dict[CorpusName, PositiveFloat]  # each corpus's share of the steps
     passes: PositiveFloat | None = None  # over the texts; fewer steps are taken if these need fewer
+    fewest_steps: int = Field(default=1, ge=1)  # however few the passes need
     patience: int = Field(default=0, ge=0)  # stop after so many checks of held-out loss with no gain; 0 never stops
 
     def share_of(self, corpus: str) -> float:
@@ -33,7 +34,7 @@ class StageRecipe(Frozen):
         if self.passes is None:
             return self.steps
         batches = max(tokens / self.batch_tokens / batches_per_step, 1)
-        return min(self.steps, math.ceil(self.passes * batches))
+        return min(self.steps, max(math.ceil(self.passes * batches), self.fewest_steps))
 
 
 class Stages(Frozen):
