@@ -26,6 +26,12 @@ class _Order(NamedTuple):
     like: str
 
 
+class _Candidate(NamedTuple):
+    worth: float
+    text: str
+    row: str  # that it was written from
+
+
 class Grower:
     def __init__(
         self, generator: TextGenerator, catalogue: Catalogue, rows: Sequence[LabelledText], screen: Screen, seed: int
@@ -44,11 +50,12 @@ class Grower:
                 chosen[label] += islice(filter(self._screen.admit, _in_turns(ranked)), missing[label])
         return [LabelledText(text, {}, dict(label)) for label, own in chosen.items() for text in own]
 
-    def _candidates(self, missing: Mapping[Label, int], round_: int) -> dict[Label, list[tuple[float, str, str]]]:
-        """The drafts that pass, each with its worth and the row that it was written from."""
+    def _candidates(self, missing: Mapping[Label, int], round_: int) -> dict[Label, list[_Candidate]]:
+        """The drafts that pass."""
         orders = [order for label, count in missing.items() if count for order in self._orders(label, count, round_)]
         orders.sort(key=lambda order: len(order.like))  # a batch takes as long as its longest text
-        found, size = defaultdict(list), DRAFTING.batch_size
+        found: dict[Label, list[_Candidate]] = defaultdict(list)
+        size = DRAFTING.batch_size
         with progress("drafting", len(orders), show=len(orders) > size) as advance:
             for start in range(0, len(orders), size):
                 labels, rows, likes = zip(*orders[start : start + size], strict=True)
@@ -57,7 +64,7 @@ class Grower:
                 texts = self._generator.write([*map(self._catalogue.resolve, asked)], seeds)
                 worths = self._screen.worth(texts, labels)
                 for label, row, text, worth in zip(labels, rows, texts, worths, strict=True):
-                    found[label] += [] if worth is None else [(worth, text, row)]
+                    found[label] += [] if worth is None else [_Candidate(worth, text, row)]
                 advance(len(asked))
         return found
 
@@ -70,10 +77,10 @@ class Grower:
             yield from (_Order(label, row, like) for like in (row, row, f"{row} {name}." if name else row))
 
 
-def _in_turns(candidates: Sequence[tuple[float, str, str]]) -> list[str]:
+def _in_turns(candidates: Sequence[_Candidate]) -> list[str]:
     """Each row's best draft, then each one's second best, and so on: a label must keep the spread of its rows."""
     taken: Counter[str] = Counter()
-    turns = []
+    turns: list[tuple[int, int, str]] = []
     for _, text, row in sorted(candidates, reverse=True):
         turns.append((taken[row], len(turns), text))
         taken[row] += 1

@@ -43,7 +43,7 @@ class Plans(Mapping[str, Tensor]):
 
     def nearest(self, texts: Sequence[str], block: int) -> dict[str, list[str]]:
         """For each text, the others whose plans are nearest. Searching a `block` at a time keeps the time linear."""
-        found = {}
+        found: dict[str, list[str]] = {}
         for start in range(0, len(texts), block):
             some = texts[start : start + block]
             table = torch.from_numpy(self._table[[self._rows[text] for text in some]]).flatten(1).to(self._device)

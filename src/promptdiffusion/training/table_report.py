@@ -38,7 +38,8 @@ def report_on(model: Model, train: Sequence[LabelledText], held_out: Sequence[La
     is_weak = False
     for field in (field for field, values in fields.items() if len(values) > 1):
         asked = [(text, r.attributes[field]) for text, r in zip(texts, requests, strict=True) if field in r.attributes]
-        judge = LabelClassifier(*zip(*fair_sample(_pairs(train, field)), strict=True))
+        rows, their_labels = zip(*fair_sample(_pairs(train, field)), strict=True)
+        judge = LabelClassifier(rows, their_labels)
         if asked:
             ours, human = _right(judge, asked), _right(judge, _pairs(held_out, field))
             chance = 1 / len(fields[field])
