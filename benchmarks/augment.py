@@ -148,7 +148,8 @@ def table(title, frame):
 report = (
     f"# Augmenting\n\nSplit: {options.split}. Device: {runtime.device.type}, {runtime.precision}. From `Rows` on, "
     "columns describe the added rows or, for `none`, the input rows. `Copied` is a ROUGE-L of 80 or more with an input "
-    "row or an earlier added one.\n"
+    "row or an earlier added one. The judge of labels is TF-IDF trained on the pool that the input rows and the "
+    "`more human rows` come from, so it knows those. Perplexity is under GPT-2 small.\n"
 )
 draws = {}
 for run in options.runs:
@@ -159,7 +160,9 @@ for run in options.runs:
         systems = {"none": None, "promptdiffusion": ours} | rivals(case, rows, others, seed)
         frame = pandas.DataFrame({name: scores(case, rows, new, test) for name, new in systems.items()}).T
         draws.setdefault(case, []).append(frame)
-        report += table(f"{run}: {len(rows):,} rows in, {len(test):,} scored; augment took {cost}", frame)
+        right = (corpus(case)[2].predict(test.text.tolist()) == test.label).mean()
+        report += table(f"{run}: {len(rows):,} rows in; augment took {cost}", frame)
+        report += f"\nScored on {len(test):,} human rows, of which the judge of labels confirms {100 * right:.1f} %.\n"
 for case, frames in draws.items():
     report += table(f"{case}: mean of {len(frames)} draws", sum(frames) / len(frames)) if frames[1:] else ""
 if draws:
