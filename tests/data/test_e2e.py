@@ -32,7 +32,7 @@ def test_a_file_reads_the_same_however_it_was_saved(tmp_path, content):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("a,b\n1,2\n", "no header"),
+        ("a,b\n1,2\n", "no column 'mr'"),
         ("mr,ref\n", "no rows"),
         ("mr,ref\nname[A],Fine.\nname A,Broken.\n", "line 3"),
         ("mr,ref\nname[A],Fine, but unquoted.\n", "line 2: more cells"),
