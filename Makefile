@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+RESULTS := --out benchmarks --page docs/comparison.md --work runs/reproduce
 
-.PHONY: demo test lint
+.PHONY: demo test lint reproduce rescore
 
 demo: .venv/installed
 	$(BIN)/promptdiffusion generate --set food=Italian --set area=riverside -n 3 --seed 1
@@ -13,7 +14,14 @@ demo: .venv/installed
 	$(BIN)/promptdiffusion generate --like "Oil prices fell sharply on Tuesday after OPEC said it would raise output to meet growing demand from China." --seed 1
 
 test: .venv/installed-dev
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
+
+# Many hours in all. ARGS takes further flags, such as ARGS="--system fudge".
+reproduce: .venv/installed-tagger
+	$(BIN)/promptdiffusion reproduce $(if $(QUICK),--quick --out runs/quick,$(RESULTS)) $(ARGS)
+
+rescore: .venv/installed-tagger
+	$(BIN)/promptdiffusion reproduce --rescore $(RESULTS) $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -31,3 +39,7 @@ $(BIN)/python:
 .venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) ".[dev]"
 	touch $@ .venv/installed
+
+.venv/installed-tagger: .venv/installed-dev
+	test -n "$$PROMPTDIFFUSION_TAGGER" || $(BIN)/python -m spacy download en_core_web_sm
+	test -n "$$PROMPTDIFFUSION_TAGGER" || touch $@

@@ -3,6 +3,7 @@
 import csv
 import itertools
 import json
+import re
 import shutil
 
 import pyarrow.parquet
@@ -10,10 +11,12 @@ import pytest
 import spacy
 import torch
 from hypothesis import settings
-from tokenizers import ByteLevelBPETokenizer
+from tokenizers import BertWordPieceTokenizer, ByteLevelBPETokenizer
 from transformers import (
     BartConfig,
     BartModel,
+    BertConfig,
+    BertForMaskedLM,
     GPT2Config,
     GPT2LMHeadModel,
     RobertaConfig,
@@ -181,6 +184,21 @@ def roberta_folder(tmp_path_factory):
         ["<s>", "<pad>", "</s>", "<unk>", "<mask>"],
         lambda size: RobertaForSequenceClassification(RobertaConfig(vocab_size=size, **shape, **classes)),
     )
+
+
+@pytest.fixture(scope="session")
+def bert_folder(tmp_path_factory):
+    """Its tokenizer knows the words of the records, one of them in two pieces."""
+    folder = tmp_path_factory.mktemp("bert")
+    words = sorted({word for _, text in corpus_rows() for word in re.findall(r"\w+|\S", text.lower())} - {"harbour"})
+    pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "har", "##bour", *words]
+    BertWordPieceTokenizer({piece: id_ for id_, piece in enumerate(pieces)}).save(str(folder / "tokenizer.json"))
+    shape = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 1, "num_attention_heads": 2}
+    torch.manual_seed(0)
+    bert = BertForMaskedLM(BertConfig(vocab_size=len(pieces), **shape))
+    bert.bert.embeddings.word_embeddings.weight.data *= 20  # as in a trained one, a word outweighs its place
+    bert.save_pretrained(folder)
+    return str(folder)
 
 
 @pytest.fixture(scope="session")

@@ -1,7 +1,7 @@
 """The Python API."""
 
 import secrets
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -103,21 +103,8 @@ class PromptDiffusion:
         if not settings.closeness and any(0 < len((r.like or "").split()) < SHORT_LIKE_WORDS for r in requests):
             notify("A short text to resemble often comes back nearly as it is, or garbled; a longer one works better.")
         retriever = Retriever(self._model, own_texts) if own_texts else None
-        writer, total = DiffusionWriter(self._model, settings), len(requests) * n
-        with progress("generating", total, start, show=total > settings.batch_size) as advance:
-            for first in range(start, total, settings.batch_size):
-                end = min(first + settings.batch_size, total)
-                wanted = {index: requests[index // n] for index in range(first, end)}
-                if retriever:
-                    found = retriever.complete([*wanted.values()], [derive_seed(int(seed), index) for index in wanted])
-                    wanted = dict(zip(wanted, found, strict=True))
-                yield end, _draw(writer, wanted, seed, seen if settings.unique else None)
-                advance(end - first)
-        if settings.unique and len(seen) < total:
-            notify(
-                f"Only {len(seen)} of {total} texts are unique after {MAX_DRAWS} draws each; "
-                "raise the temperature or loosen the request for more."
-            )
+        writer = DiffusionWriter(self._model, settings)
+        yield from write_in_batches(writer, requests, n, seed, settings, start, seen, retriever)
 
     def _warn_of_long_texts(self, texts: Iterable[str], one: str, several: str) -> None:
         limit = self._model.config.codec.max_tokens
@@ -132,7 +119,12 @@ def new_seed() -> int:
 
 
 def check_requests(
-    requests: Iterable[tuple[str, RequestLike]], n: int, catalogue: Catalogue, settings: Settings, is_retrieving: bool
+    requests: Iterable[tuple[str, RequestLike]],
+    n: int,
+    catalogue: Catalogue,
+    settings: Settings,
+    is_retrieving: bool,
+    check_further: Callable[[Request], object] = lambda _: None,
 ) -> list[Request]:
     """Each request comes with where it was found, which an error then names."""
     if n < 1:
@@ -141,6 +133,7 @@ def check_requests(
     for place, request in requests:
         try:
             checked.append(catalogue.resolve(Request.parse(request), allow_unknown=settings.allow_unknown))
+            check_further(checked[-1])
         except PromptDiffusionError as error:
             raise PromptDiffusionError(f"{place}: {error}" if place else str(error)) from None
         if settings.closeness and not (checked[-1].like or is_retrieving):
@@ -150,6 +143,33 @@ def check_requests(
         if len(checked) * n > MAX_TEXTS:
             raise PromptDiffusionError(f"A run makes at most {MAX_TEXTS:,} texts; split it into several.")
     return checked
+
+
+def write_in_batches(
+    writer: TextGenerator,
+    requests: Sequence[Request],
+    n: int,
+    seed: int,
+    settings: Settings,
+    start: int,
+    seen: set[str],
+    retriever: Retriever | None = None,
+) -> Iterator[tuple[int, list[Result]]]:
+    total = len(requests) * n
+    with progress("generating", total, start, show=total > settings.batch_size) as advance:
+        for first in range(start, total, settings.batch_size):
+            end = min(first + settings.batch_size, total)
+            wanted = {index: requests[index // n] for index in range(first, end)}
+            if retriever:
+                found = retriever.complete([*wanted.values()], [derive_seed(int(seed), index) for index in wanted])
+                wanted = dict(zip(wanted, found, strict=True))
+            yield end, _draw(writer, wanted, seed, seen if settings.unique else None)
+            advance(end - first)
+    if settings.unique and len(seen) < total:
+        notify(
+            f"Only {len(seen)} of {total} texts are unique after {MAX_DRAWS} draws each; "
+            "raise the temperature or loosen the request for more."
+        )
 
 
 def _draw(writer: TextGenerator, wanted: dict[int, Request], seed: int, seen: set[str] | None) -> list[Result]:

@@ -19,7 +19,7 @@ class Runtime:
         chosen = _choose_device(device.lower())
         precision = precision.lower()
         if precision == "auto":
-            precision = "bf16" if _has_fast_bf16(chosen) else "fp32"
+            precision = "bf16" if has_fast_bf16(chosen) else "fp32"
         if precision not in PRECISIONS:
             raise PromptDiffusionError(f"Unknown precision {precision!r}; use auto, {', '.join(PRECISIONS)}.")
         return cls(chosen, PRECISIONS[precision])
@@ -42,7 +42,7 @@ def _choose_device(name: str) -> torch.device:
     return torch.device(chosen)
 
 
-def _has_fast_bf16(device: torch.device) -> bool:
+def has_fast_bf16(device: torch.device) -> bool:
     """Emulated bf16 is slower than fp32."""
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)

@@ -2,12 +2,14 @@
 
 import hashlib
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, TypeVar
 
 import safetensors.torch
 import torch
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 from safetensors import SafetensorError
 
 from promptdiffusion.errors import PromptDiffusionError, first_line
@@ -19,6 +21,8 @@ from promptdiffusion.runtime import Runtime
 FORMAT_VERSION = 2
 CONFIG, WEIGHTS, CARD = MODEL_FILES = ("config.json", "model.safetensors", "README.md")
 SHIPPED_MODEL = Path(__file__).parent / "shipped"
+
+Config = TypeVar("Config", bound=BaseModel)
 
 
 @dataclass(frozen=True)
@@ -33,15 +37,12 @@ class ModelFolder:
     @classmethod
     def open(cls, folder: str | Path | None = None) -> "ModelFolder":
         path = SHIPPED_MODEL if folder is None else Path(folder)
-        if not path.is_dir():
-            raise PromptDiffusionError(f"There is no model folder at {path}; give a folder that train wrote.")
-        for name in (CONFIG, WEIGHTS):
-            if not (path / name).is_file():
-                raise PromptDiffusionError(f"The model folder {path} has no {name}; give a folder that train wrote.")
-        config, checksum = _read_config(path)
-        if _sha256(path / WEIGHTS) != checksum:
-            raise _damaged(path, f"{WEIGHTS} does not match its checksum")
-        return cls(path, config, read_text(path / CARD) if (path / CARD).exists() else "", checksum)
+        if system := rival_in(path):
+            raise PromptDiffusionError(
+                f"{path} holds the rival {str(system)[:50]!r}, which only generate and info take; "
+                "score what it writes with evaluate --samples."
+            )
+        return cls(path, *open_folder(path, ModelConfig))
 
     def load(self, runtime: Runtime, backbone: str | None = None) -> Model:
         return self.load_on(Backbone(backbone or self.config.backbone, runtime))
@@ -66,8 +67,12 @@ def refuse_occupied(folder: Path) -> None:
 
 
 def save_model(model: Model, folder: Path) -> None:
+    save_folder(model.state_dict(), model.config, model.card, folder)
+
+
+def save_folder(state: Mapping[str, torch.Tensor], settings: BaseModel, card_text: str, folder: Path) -> None:
     """All three files are written before any replaces an old one. Other files in the folder are left alone."""
-    tensors = {name: (t.half() if t.is_floating_point() else t).cpu() for name, t in model.state_dict().items()}
+    tensors = {name: (t.half() if t.is_floating_point() else t).cpu().contiguous() for name, t in state.items()}
     folder.mkdir(parents=True, exist_ok=True)
     with (
         atomic_path(folder / CARD) as card,
@@ -76,12 +81,35 @@ def save_model(model: Model, folder: Path) -> None:
     ):
         weights.write_bytes(safetensors.torch.save(tensors))
         header = {"format_version": FORMAT_VERSION, "weights_sha256": _sha256(weights)}
-        content = json.dumps(header | model.config.model_dump(mode="json"), indent=2, ensure_ascii=False)
+        content = json.dumps(header | settings.model_dump(mode="json"), indent=2, ensure_ascii=False)
         config.write_text(content + "\n", encoding="utf-8")
-        card.write_text(model.card, encoding="utf-8")
+        card.write_text(card_text, encoding="utf-8")
 
 
-def _read_config(folder: Path) -> tuple[ModelConfig, str]:
+def rival_in(folder: Path | None) -> str | None:
+    """The system's name, if the folder holds a rival and not a model of ours."""
+    return None if folder is None else _read_config(folder).get("system")
+
+
+def open_folder(folder: Path, kind: type[Config]) -> tuple[Config, str, str]:
+    """Its config, its card and the checksum of its weights."""
+    content = _read_config(folder)
+    checksum = content.pop("weights_sha256", "")
+    try:
+        config = kind.model_validate(content)
+    except ValidationError as error:
+        raise _damaged(folder, f"{CONFIG}: {first_line(error)}") from None
+    if _sha256(folder / WEIGHTS) != checksum:
+        raise _damaged(folder, f"{WEIGHTS} does not match its checksum")
+    return config, read_text(folder / CARD) if (folder / CARD).exists() else "", checksum
+
+
+def _read_config(folder: Path) -> dict[str, Any]:
+    if not folder.is_dir():
+        raise PromptDiffusionError(f"There is no model folder at {folder}; give a folder that train wrote.")
+    for name in (CONFIG, WEIGHTS):
+        if not (folder / name).is_file():
+            raise PromptDiffusionError(f"The model folder {folder} has no {name}; give a folder that train wrote.")
     try:
         content = json.loads(read_text(folder / CONFIG))
     except json.JSONDecodeError as error:
@@ -98,11 +126,7 @@ def _read_config(folder: Path) -> tuple[ModelConfig, str]:
         raise PromptDiffusionError(
             f"The model in {folder} has format version 1, which was never released; train it again."
         )
-    checksum = content.pop("weights_sha256", "")
-    try:
-        return ModelConfig.model_validate(content), checksum
-    except ValidationError as error:
-        raise _damaged(folder, f"{CONFIG}: {first_line(error)}") from None
+    return content
 
 
 def _sha256(path: Path) -> str:

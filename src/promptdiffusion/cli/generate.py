@@ -32,6 +32,7 @@ def generate(
         bool, Option("--allow-unknown", help="Accept values and pairings the model never saw.")
     ] = False,
     model: options.ModelOption = None,
+    system: Annotated[str | None, Option(help="A rival, such as gpt2-beam; --model is its folder.")] = None,
     guidance: options.Guidance = None,
     steps: options.Steps = None,
     sampler: options.SamplerOption = None,
@@ -62,18 +63,14 @@ def generate(
         if out is not None and path is not None and out.resolve() == path.resolve():
             raise PromptDiffusionError(f"--out is the {role} itself; choose another.")
 
+    from promptdiffusion.cli.sources import open_source
     from promptdiffusion.output import OutputFile, choose_format, format_lines
-    from promptdiffusion.pipeline import PromptDiffusion, check_requests, new_seed
+    from promptdiffusion.pipeline import new_seed
     from promptdiffusion.retrieval import check_texts
     from promptdiffusion.runtime import Runtime
     from promptdiffusion.settings import Settings
-    from promptdiffusion.storage import ModelFolder
 
-    format_, runtime, folder = (
-        choose_format(format_, out),
-        Runtime.choose(device, precision),
-        ModelFolder.open(model),
-    )
+    format_, runtime = choose_format(format_, out), Runtime.choose(device, precision)
     settings = Settings(
         guidance=guidance,
         steps=steps,
@@ -87,18 +84,18 @@ def generate(
         allow_unknown=allow_unknown,
         unique=unique,
     )
-    given = [("", flags)] if requests is None else json_lines(requests)
-    checked = check_requests(given, n, folder.config.catalogue, settings, retrieve_from is not None)
+    source = open_source(model, system, settings, retrieve_from is not None)
+    checked = source.check([("", flags)] if requests is None else json_lines(requests), n)
     if not checked:
         raise PromptDiffusionError(f"{requests} holds no requests; write one JSON object a line.")
     own_texts = [] if retrieve_from is None else check_texts(retrieve_from)
 
     if out is None:
-        pipeline = PromptDiffusion(folder.load(runtime, backbone))
+        source.load(runtime, backbone)
         if seed is None:
             seed = new_seed()
             notify(f"Seed {seed}")
-        for _, results in pipeline._batches(checked, n, seed, settings, own_texts, 0, set()):
+        for _, results in source.batches(checked, n, seed, own_texts, 0, set()):
             sys.stdout.buffer.write(format_lines(results, format_))
             sys.stdout.flush()
         return
@@ -106,13 +103,13 @@ def generate(
     run = {
         "requests": (checked, n),
         **{name.replace("_", " "): value for name, value in vars(settings).items()},
-        "model": (folder.weights_sha256, folder.config.defaults),
+        "model": source.identity,
         "texts to retrieve from": own_texts,
         "format": format_,
     }
     file = OutputFile(out, format_, run, seed, resume=resume, force=force)
-    pipeline = PromptDiffusion(folder.load(runtime, backbone))
+    source.load(runtime, backbone)
     if seed is None:
         notify(f"Seed {file.seed}")
     seen = file.texts() if unique else set()
-    file.write(pipeline._batches(checked, n, file.seed, settings, own_texts, file.start, seen))
+    file.write(source.batches(checked, n, file.seed, own_texts, file.start, seen))

@@ -12,6 +12,7 @@ from promptdiffusion.cli.evaluate import evaluate
 from promptdiffusion.cli.generate import generate
 from promptdiffusion.cli.info import info
 from promptdiffusion.cli.inspect import inspect
+from promptdiffusion.cli.reproduce import reproduce
 from promptdiffusion.cli.train import train
 from promptdiffusion.errors import PromptDiffusionError
 
@@ -20,7 +21,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (generate, info, inspect, train, augment, evaluate, ablate):
+for command in (generate, info, inspect, train, augment, evaluate, ablate, reproduce):
     app.command()(command)
 
 

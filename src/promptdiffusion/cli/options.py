@@ -27,6 +27,9 @@ Judge = Annotated[
     list[str] | None,
     Option(metavar="ROLE=MODEL", help="Another model as judge of fluency, sentiment, similarity or bertscore."),
 ]
+Teacher = Annotated[str, Option(help="The GPT-2 to fine-tune as E2E's judge of fluency.")]
+TeacherSteps = Annotated[int, Option(min=1, help="It is fine-tuned once, then cached.")]
+DEFAULT_TEACHER, DEFAULT_TEACHER_STEPS = "openai-community/gpt2", 300
 Split = Annotated[str, Option(help="test, or dev to choose settings on.")]
 ReplaceReport = Annotated[bool, Option("--force", help="Replace a report in --out.")]
 

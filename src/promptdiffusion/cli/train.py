@@ -7,6 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from promptdiffusion.cli import options
+from promptdiffusion.errors import PromptDiffusionError
 from promptdiffusion.measures.tagger import DEFAULT_TAGGER
 from promptdiffusion.progress import notify
 
@@ -22,7 +23,8 @@ def train(
     long_texts: options.LongTexts = "cut",
     redact: options.Redact = False,
     start_from: options.StartFrom = None,
-    recipe: Annotated[str | None, Option(help="A TOML file or, with no DATA: multitask, e2e or paper.")] = None,
+    recipe: Annotated[str | None, Option(help="A TOML file or, with no DATA: multitask, e2e, prose or paper.")] = None,
+    system: Annotated[str | None, Option(help="Train this rival in place of our model, such as gpt2.")] = None,
     data_dir: options.DataDir = None,
     minutes: options.Minutes = None,
     steps: options.TrainingSteps = None,
@@ -38,6 +40,26 @@ def train(
     precision: options.Precision = "auto",
 ) -> None:
     """Adapt the shipped model to your table or, with no DATA, train a new one on a recipe's corpora."""
+    if system is not None:
+        from promptdiffusion.baselines.folder import RivalFolder
+        from promptdiffusion.baselines.job import RivalJob
+        from promptdiffusion.baselines.systems import find_system
+        from promptdiffusion.baselines.training import RivalRun
+        from promptdiffusion.runtime import Runtime
+        from promptdiffusion.training.budget import Budget
+
+        for_tables = (data, text_column, label_column, no_labels, sheet, encoding, long_texts != "cut", redact)
+        if any((*for_tables, codec, batches_per_step, log_with)):
+            raise PromptDiffusionError(
+                "A rival trains on a recipe's corpora; leave out DATA, its options, --codec, --batches-per-step "
+                "and --log-with."
+            )
+        run = RivalRun(out, Budget(minutes, steps), Runtime.choose(device, precision), seed, resume=resume, force=force)
+        donor = None if start_from is None else RivalFolder.open(start_from)
+        run.train(RivalJob.of(find_system(system), recipe, data_dir, backbone, tagger, seed), donor)
+        notify(f"Saved. See its fields with: promptdiffusion info --model {shlex.quote(str(out))}")
+        return
+
     from promptdiffusion.training import api
 
     api.train(

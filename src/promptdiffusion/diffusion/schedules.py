@@ -10,6 +10,7 @@ from torch import Tensor
 Schedule = Callable[[Tensor], Tensor]
 ScheduleName = Literal["cosine", "linear"]
 DDPM_STEPS = 1000
+SQUARE_ROOT_STEPS = 2000
 LOG_SNR_LIMIT = 9.0
 COSINE_SHIFT = -1.0
 
@@ -25,6 +26,12 @@ def linear(time: Tensor) -> Tensor:
     alpha_bar = torch.cumprod(1 - torch.linspace(1e-4, 0.02, DDPM_STEPS, dtype=torch.float64), 0)
     step = (time * DDPM_STEPS - 1e-3).ceil().long().clamp(1, DDPM_STEPS)
     return torch.logit(alpha_bar).to(time)[step - 1]
+
+
+def square_root(time: Tensor) -> Tensor:
+    """Diffusion-LM's, which only the rivals use. Time 0 counts as the first of its 2,000 steps."""
+    kept = (1 - (time.clamp(min=1 / SQUARE_ROOT_STEPS) + 1e-4).sqrt()) / (1 - math.sqrt(1e-4))
+    return torch.logit(kept.clamp(min=1e-5))
 
 
 SCHEDULES: dict[ScheduleName, Schedule] = {"cosine": cosine, "linear": linear}

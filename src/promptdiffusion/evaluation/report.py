@@ -47,7 +47,7 @@ def remove_stale_samples(report: Report, tasks: set[str], out: Path) -> None:
 
 def write_report(report: Report, out: Path) -> str:
     lines = [
-        f"# {_as_text(report.title)}\n",
+        f"# {as_text(report.title)}\n",
         f"{report.run} Brackets hold 95 % intervals.\n".lstrip(),
         *(f"- {note}" for note in report.notes),
         *(f"- Settings for `{kind}` requests: `{sampling}`" for kind, sampling in report.settings.items()),
@@ -58,9 +58,12 @@ def write_report(report: Report, out: Path) -> str:
         measures = list(dict.fromkeys(measure for row in rows.values() for measure in row))
         lines += [
             f"\n## {report.titles[task]} ({report.outputs[task]} texts a row)\n",
-            _row(["", *measures]),
-            _row(["---"] * (len(measures) + 1)),
-            *(_row([_as_text(system), *(_cell(m, row.get(m)) for m in measures)]) for system, row in rows.items()),
+            markdown_row(["", *measures]),
+            markdown_row(["---"] * (len(measures) + 1)),
+            *(
+                markdown_row([as_text(system), *(score_cell(m, row.get(m)) for m in measures)])
+                for system, row in rows.items()
+            ),
         ]
     tables = "\n".join(lines) + "\n"
     write_text(out / SCORES, report.model_dump_json(indent=1, exclude_defaults=True) + "\n")
@@ -68,17 +71,17 @@ def write_report(report: Report, out: Path) -> str:
     return tables
 
 
-def _as_text(name: str) -> str:
+def as_text(name: str) -> str:
     """A user's file name must not be read as Markdown or HTML."""
     return re.sub(r"[\\`*\[\]<>|&]", r"\\\g<0>", " ".join(name.split()))
 
 
-def _row(cells: list[str]) -> str:
+def markdown_row(cells: list[str]) -> str:
     return f"| {' | '.join(cells)} |"
 
 
-def _cell(measure: str, score: Score | None) -> str:
+def score_cell(measure: str, score: Score | None, *, with_interval: bool = True) -> str:
     if score is None:
         return ""
     value, low, high = (f"{part:.{_DECIMALS.get(measure.split(',')[0], 1)}f}" for part in score)
-    return value if score.low == score.high else f"{value} ({low} to {high})"
+    return value if score.low == score.high or not with_interval else f"{value} ({low} to {high})"

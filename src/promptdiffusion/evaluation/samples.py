@@ -73,7 +73,7 @@ def write_samples(
 def read_samples(path: Path, text_column: str, label_column: str) -> list[Sample]:
     """JSON Lines with a text and its request or label, or a table with a text and a label column."""
     if path.suffix.lower() == ".jsonl":
-        samples = [_from_line(place, line, text_column, label_column) for place, line in json_lines(path)]
+        samples = read_lines(path, text_column, label_column)
     else:
         rows = read_columns(path, (text_column, label_column))
         samples = [Sample(place, text, Request(), label) for place, (text, label) in rows]
@@ -85,6 +85,10 @@ def read_samples(path: Path, text_column: str, label_column: str) -> list[Sample
                 f"{sample.place}: the text is empty or too long; give 1 to {MAX_EXAMPLE_CHARACTERS:,} characters."
             )
     return samples
+
+
+def read_lines(path: Path, text_column: str, label_column: str) -> list[Sample]:
+    return [_from_line(place, line, text_column, label_column) for place, line in json_lines(path)]
 
 
 def _from_line(place: str, line: object, text_column: str, label_column: str) -> Sample:

@@ -1,6 +1,7 @@
 """The one training loop."""
 
 import time
+from collections.abc import Callable
 from contextlib import nullcontext
 from pathlib import Path
 
@@ -18,6 +19,8 @@ SECONDS_BETWEEN_CHECKPOINTS = 60.0
 WARM_UP_SHARE, DECAY_SHARE = 0.02, 0.7
 CHECKS, FEWEST_STEPS_A_CHECK = 10, 5  # of held-out loss
 STEPS_BETWEEN_REVIEWS = 50  # at least
+
+Clock = Callable[[], float]
 
 
 class Objective(nn.Module):
@@ -50,6 +53,7 @@ def run_stage(
     reviews: int = 10,
     batches: int = 1,
     patience: int = 0,
+    clock: Clock = time.monotonic,
 ) -> StageState:
     """Train up to `steps`, from the checkpoint if there is one. The team shares out the `batches` of each step.
 
@@ -61,7 +65,7 @@ def run_stage(
         return state
     peak_rates = [(group, group["lr"]) for optimizer in optimizers for group in optimizer.param_groups]
     model, saved, losses = accelerator.prepare(objective), time.monotonic(), []
-    started, check_steps = saved - state.seconds, max(steps // CHECKS, FEWEST_STEPS_A_CHECK)
+    started, check_steps = clock() - state.seconds, max(steps // CHECKS, FEWEST_STEPS_A_CHECK)
     with progress(objective.name, steps, state.step) as advance:
         while state.step < steps and not (patience and state.step >= state.best_step + patience * check_steps):
             for group, peak in peak_rates:
@@ -71,7 +75,7 @@ def run_stage(
                 raise _not_finite(objective, state.step + 1, checkpoint)
             # Saved only now: this loss has shown that the last update left good weights.
             if team.is_first and time.monotonic() - saved > SECONDS_BETWEEN_CHECKPOINTS:
-                state.seconds = time.monotonic() - started
+                state.seconds = clock() - started
                 save_checkpoint(checkpoint, state, objective, optimizers)
                 saved = time.monotonic()
             for optimizer in optimizers:
@@ -96,7 +100,7 @@ def run_stage(
         raise _not_finite(objective, state.step, checkpoint)
     if patience and state.best_step < steps:
         notify(f"{objective.name}: held-out loss was lowest at step {state.best_step}, so those weights are kept.")
-    state.seconds = time.monotonic() - started
+    state.seconds = clock() - started
     state.finish(objective)
     team.agree(lambda: save_checkpoint(checkpoint, state, objective, optimizers))
     return state
@@ -123,7 +127,7 @@ def _not_finite(objective: Objective, step: int, checkpoint: Path) -> PromptDiff
     )
 
 
-def seconds_per_step(objective: Objective, runtime: Runtime, steps: int = 6) -> float:
+def seconds_per_step(objective: Objective, runtime: Runtime, steps: int = 6, clock: Clock = time.monotonic) -> float:
     """Time a few steps at a learning rate of zero, which leaves the weights as they are."""
     optimizers, ticks = objective.optimizers(), []
     for step in range(steps + 1):
@@ -136,7 +140,7 @@ def seconds_per_step(objective: Objective, runtime: Runtime, steps: int = 6) -> 
             optimizer.step()
             optimizer.zero_grad()
         loss.item()  # waits for a GPU
-        ticks.append(time.monotonic())
+        ticks.append(clock())
     return (ticks[-1] - ticks[0]) / steps
 
 

@@ -59,7 +59,9 @@ def load_recipe(name_or_path: str | Path, *later: str | Path | None) -> Recipe:
     paths = [presets.get(str(name).lower(), Path(name)) for name in (DEFAULT_RECIPE, name_or_path, *later) if name]
     for path in paths:
         if not path.is_file():
-            raise PromptDiffusionError(f"There is no recipe {str(path)!r}; use multitask, e2e, paper or a TOML file.")
+            raise PromptDiffusionError(
+                f"There is no recipe {str(path)!r}; use multitask, e2e, prose, paper or a TOML file."
+            )
     try:
         return Recipe.model_validate(reduce(_merged, (tomllib.loads(read_text(path)) for path in paths)))
     except (tomllib.TOMLDecodeError, ValidationError) as error:

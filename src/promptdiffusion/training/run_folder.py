@@ -8,7 +8,7 @@ from pydantic import BaseModel, ValidationError
 
 from promptdiffusion.errors import PromptDiffusionError
 from promptdiffusion.files import read_text, write_text
-from promptdiffusion.storage import CONFIG, FORMAT_VERSION, ModelFolder, refuse_occupied
+from promptdiffusion.storage import CONFIG, FORMAT_VERSION, open_folder, refuse_occupied
 
 
 class RunPlan(BaseModel):
@@ -19,6 +19,12 @@ class RunPlan(BaseModel):
     may_replace: bool
     texts: int | None = None
     steps: dict[str, int] | None = None
+
+
+class _AnyConfig(BaseModel):
+    """Ours or a rival's."""
+
+    training: dict[str, Any] = {}
 
 
 class RunFolder:
@@ -44,7 +50,7 @@ class RunFolder:
     def is_finished(self, run_id: str) -> bool:
         if not self._may_be_finished:
             return False
-        if ModelFolder.open(self._out).config.training.get("run") == run_id:
+        if open_folder(self._out, _AnyConfig)[0].training.get("run") == run_id:
             return True
         if not self._force:
             raise PromptDiffusionError(

@@ -31,7 +31,7 @@ class Judges:
             f"Words and tags: spaCy's {tagger.name}, {tagger.accuracy}.",
             f"Perplexity: {teacher}, fine-tuned on the training texts for {teacher_steps} steps.",
         ]
-        self._teacher_steps = teacher_steps
+        self._teacher_steps, self._is_prepared = teacher_steps, False
         train, validation = ([row.text for row in rows] for rows in (corpus.train, spread(corpus.dev, 50)))
         self._teacher = Teacher(teacher, train, validation, runtime)
         # Reciting a rule-made variant is copying too.
@@ -40,7 +40,9 @@ class Judges:
 
     def prepare(self) -> None:
         """Call it before `quality`. It takes minutes the first time, so check everything else first."""
-        self._teacher.fit(self._teacher_steps)
+        if not self._is_prepared:
+            self._teacher.fit(self._teacher_steps)
+            self._is_prepared = True
 
     def quality(self, outputs: Sequence[Output]) -> dict[str, Score]:
         texts = [output.text for output in outputs]

@@ -89,6 +89,11 @@ class Scorer:
             texts, self._task.labels, shown, self._reference, are_held_out=system == HUMAN, counted=self._counted
         )
 
+    def against_pool(self, texts: Sequence[str]) -> dict[str, Score]:
+        labels = self._task.labels
+        pools = {label: self._reference.part(POOL, label)[:POOL_TEXTS] for label in set(labels)}
+        return self._judges.overlap(texts, [pools[label] for label in labels])
+
     def _human(self) -> list[str]:
         if self._task.name == "round-trip":
             return self._sources
@@ -96,10 +101,7 @@ class Scorer:
         return self._reference.texts(HUMAN_ROW, self._task.labels, 2 if self._task.name == "mauve" else len(PARTS))
 
     def _label(self, texts: Sequence[str]) -> dict[str, Score]:
-        labels = self._task.labels
-        pools = {label: self._reference.part(POOL, label)[:POOL_TEXTS] for label in set(labels)}
-        scores = self._judges.overlap(texts, [pools[label] for label in labels])
-        human = list(dict.fromkeys(self._reference.texts(SOURCE, labels)))
+        scores, human = self.against_pool(texts), list(dict.fromkeys(self._reference.texts(SOURCE, self._task.labels)))
         return scores | ({"MAUVE": self._judges.mauve(texts, human)} if len(human) >= FEWEST_FOR_MAUVE else {})
 
     def _like(self, texts: Sequence[str]) -> dict[str, Score]:

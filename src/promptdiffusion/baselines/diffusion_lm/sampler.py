@@ -1,0 +1,89 @@
+"""From noise to words, with infilling and classifier guidance."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from promptdiffusion.baselines.diffusion_lm.noise import WordNoise
+from promptdiffusion.baselines.diffusion_lm.variant import Variant
+from promptdiffusion.baselines.diffusion_lm.vectors import WordVectors
+from promptdiffusion.baselines.draws import Draws
+from promptdiffusion.baselines.vocabulary import MASK, UNKNOWN
+from promptdiffusion.diffusion.process import posterior, scales
+
+FREE = -1  # a place whose word is not given
+# Earlier, an estimate is a blend of many words, and the word nearest to it is some rare one.
+CLAMP_FROM = 0.2
+UPDATES = 3  # of guidance, at each step
+UNGUIDED_SHARE = 0.05  # of the steps, at the end
+
+Network = Callable[[Tensor, Tensor], Tensor]  # of noisy vectors and the time
+
+
+@dataclass(frozen=True)
+class Guide:
+    loss: Network
+    rate: float
+    anchoring: float  # the weight on staying near the step's mean
+
+    def __call__(self, z: Tensor, time: Tensor, mean: Tensor, deviation: Tensor) -> Tensor:
+        for _ in range(UPDATES):
+            with torch.enable_grad():
+                z = z.detach().requires_grad_()
+                drift = ((z - mean).square() / deviation.clamp(min=1e-3)).sum()
+                (gradient,) = torch.autograd.grad(self.loss(z, time).sum() + self.anchoring * drift, z)
+            z = z - self.rate * gradient.sign()  # what the published code's freshly started Adagrad comes to
+        return z
+
+
+@dataclass(frozen=True)
+class WordSampler:
+    denoiser: Network
+    vectors: WordVectors
+    noise: WordNoise
+    variant: Variant
+
+    def __call__(self, given: Tensor, steps: int, draws: Draws, guide: Guide | None) -> Tensor:
+        """`given` holds the words to fill in around, and `FREE` elsewhere."""
+        is_given, known = given != FREE, self.vectors.table[given.clamp(min=0)]
+        times = torch.arange(steps, 0, -1, device=given.device)[:, None].expand(-1, len(given)) / steps
+        z, levels = draws.normal(known), self.noise.log_snr(times[0], given.clamp(min=0))
+        for step in range(1, steps):
+            z0_hat, draft = self._estimate(z, times[step - 1], draws)
+            draft = given.where(is_given, draft)
+            mean, deviation, levels = self._next(z0_hat, z, levels, self.noise.log_snr(times[step], draft))
+            z = mean + deviation * draws.normal(z)
+            if guide and step <= steps * (1 - UNGUIDED_SHARE):
+                z = guide(z, times[step], mean, deviation)
+            z = known.where(is_given[..., None], z)
+        scores = self.scores(self.denoiser(z, times[-1]))
+        return given.where(is_given, _without(scores, MASK, UNKNOWN).argmax(-1))
+
+    def scores(self, vectors: Tensor) -> Tensor:
+        """`[B, K, V]`, highest for the word that a vector is read as."""
+        return self.vectors.logits(vectors) if self.variant.uses_bert_head else self.vectors.nearness(vectors)
+
+    def _estimate(self, z: Tensor, time: Tensor, draws: Draws) -> tuple[Tensor, Tensor]:
+        """The clean vectors to move towards, and their words."""
+        z0_hat = self.denoiser(z, time)
+        scores, is_masked = _without(self.scores(z0_hat), MASK), self.variant.order == "masked"
+        draft = draws.choose(scores) if is_masked else scores.argmax(-1)
+        clamps = not self.variant.uses_bert_head and time[0] <= CLAMP_FROM
+        return self.vectors.table[draft] if is_masked or clamps else z0_hat, draft
+
+    def _next(self, z0_hat: Tensor, z: Tensor, levels: Tensor, wanted: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The next step's mean, deviation and noise levels."""
+        clean = z0_hat.flatten(0, 1)
+        if self.variant.order == "masked":
+            alpha, deviation = scales(wanted, clean)
+            mean = alpha * clean
+        else:
+            wanted = wanted.maximum(levels)  # a new draft may rank a word higher, but noise is not added back
+            mean, deviation = posterior(clean, z.flatten(0, 1), levels, wanted)
+        return mean.view_as(z), deviation.view(*z.shape[:2], 1), wanted
+
+
+def _without(scores: Tensor, *words: int) -> Tensor:
+    return scores.index_fill_(-1, torch.tensor(words, device=scores.device), -torch.inf)

@@ -1,0 +1,67 @@
+"""What `generate` writes with: a model of ours, or a rival."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from promptdiffusion.errors import PromptDiffusionError
+from promptdiffusion.pipeline import PromptDiffusion, RequestLike, check_requests, write_in_batches
+from promptdiffusion.prompts.request import Request, Result
+from promptdiffusion.runtime import Runtime
+from promptdiffusion.settings import Sampling, Settings
+from promptdiffusion.storage import ModelFolder, rival_in
+
+Batches = Iterator[tuple[int, list[Result]]]
+
+
+class OurSource:
+    def __init__(self, model: Path | None, settings: Settings, is_retrieving: bool) -> None:
+        self._folder, self._settings, self._is_retrieving = ModelFolder.open(model), settings, is_retrieving
+        self.identity: object = (self._folder.weights_sha256, self._folder.config.defaults)
+
+    def check(self, requests: Iterable[tuple[str, RequestLike]], n: int) -> list[Request]:
+        return check_requests(requests, n, self._folder.config.catalogue, self._settings, self._is_retrieving)
+
+    def load(self, runtime: Runtime, backbone: str | None) -> None:
+        self._pipeline = PromptDiffusion(self._folder.load(runtime, backbone))
+
+    def batches(
+        self, requests: Sequence[Request], n: int, seed: int, own_texts: Sequence[str], start: int, seen: set[str]
+    ) -> Batches:
+        return self._pipeline._batches(requests, n, seed, self._settings, own_texts, start, seen)
+
+
+class RivalSource:
+    """The rivals are imported late, so that our own start-up does not wait for them."""
+
+    def __init__(self, model: Path | None, system: str | None, settings: Settings, is_retrieving: bool) -> None:
+        from promptdiffusion.baselines.folder import RivalFolder, with_steering
+
+        folder, self._settings = RivalFolder.open(model, system), settings
+        if settings.allow_unknown or is_retrieving:
+            raise PromptDiffusionError("--allow-unknown and --retrieve-from are not for rivals; leave them out.")
+        changes = {name: value for name in Sampling.model_fields if (value := vars(settings).get(name)) is not None}
+        self._folder = replace(folder, config=with_steering(folder.config, **changes))
+        self.identity: object = (folder.weights_sha256, self._folder.config.steering)
+
+    def check(self, requests: Iterable[tuple[str, RequestLike]], n: int) -> list[Request]:
+        from promptdiffusion.baselines.goals import Goal
+
+        config = self._folder.config
+        return check_requests(requests, n, config.catalogue, self._settings, False, lambda r: Goal.of(r, config))
+
+    def load(self, runtime: Runtime, backbone: str | None) -> None:
+        self._rival = self._folder.load(runtime, backbone)
+
+    def batches(
+        self, requests: Sequence[Request], n: int, seed: int, own_texts: Sequence[str], start: int, seen: set[str]
+    ) -> Batches:
+        return write_in_batches(self._rival, requests, n, seed, self._settings, start, seen)
+
+
+def open_source(
+    model: Path | None, system: str | None, settings: Settings, is_retrieving: bool
+) -> OurSource | RivalSource:
+    if system is not None or rival_in(model):
+        return RivalSource(model, system, settings, is_retrieving)
+    return OurSource(model, settings, is_retrieving)

@@ -1,0 +1,121 @@
+"""Writing the samples that are missing, one system at a time."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import groupby
+from pathlib import Path
+
+import torch
+
+from promptdiffusion.baselines.folder import with_steering
+from promptdiffusion.baselines.rival import Rival
+from promptdiffusion.baselines.systems import SYSTEMS
+from promptdiffusion.baselines.training import busy_seconds
+from promptdiffusion.data.corpus import spread
+from promptdiffusion.errors import PromptDiffusionError
+from promptdiffusion.evaluation.benchmark import Benchmark, in_chunks
+from promptdiffusion.evaluation.comparison.contests import CONTROL, Contests
+from promptdiffusion.evaluation.comparison.entrants import SEED, Entrants, Training
+from promptdiffusion.evaluation.comparison.entries import TABLES, Entry, RunRecord, entries
+from promptdiffusion.evaluation.comparison.tuning import Trial, best_strength
+from promptdiffusion.evaluation.report import OURS
+from promptdiffusion.evaluation.samples import write_samples
+from promptdiffusion.files import write_text
+from promptdiffusion.progress import notify
+from promptdiffusion.prompts.request import Request, TextGenerator
+
+OUTPUTS, SLOW_OUTPUTS, DEV_OUTPUTS, TIMED_OUTPUTS, QUICK_OUTPUTS = 500, 300, 79, 30, 4
+QUICK_SAMPLER_STEPS = 3
+
+
+class SampleWriter:
+    def __init__(self, entrants: Entrants, contests: Contests, out: Path) -> None:
+        self._entrants, self._contests, self._out = entrants, contests, out
+        self._runtime = entrants.evaluation.runtime
+        self._shipped_speeds: dict[str, float] = {}
+
+    def write_missing(self, wanted: Sequence[Entry]) -> None:
+        done = [entry for entry in entries() if entry.is_done(self._out)]
+        if any(entry.read_record(self._out).is_quick != self._entrants.is_quick for entry in done):
+            raise PromptDiffusionError(f"Quick and full runs would be mixed in {self._out}; choose another --out.")
+        missing = [entry for entry in wanted if not entry.is_done(self._out)]
+        for (system, table), group in groupby(missing, lambda entry: (entry.system, entry.table)):
+            own = list(group)
+            for entry in own:  # a missing file is found before the training, not after it
+                self._contests(entry.task).requests(QUICK_OUTPUTS)
+            notify(f"{system} on {table}")
+            writer, training = self._entrant(system, table)
+            for entry in own:
+                self._write(entry, writer, training)
+
+    def _entrant(self, system: str, table: str) -> tuple[TextGenerator, Training]:
+        if system not in SYSTEMS:
+            return self._shipped if system == OURS else self._entrants.ours_at_equal_time(table)
+        rival = self._entrants.rival(system, table)
+        if self._entrants.is_quick and rival.config.steering["attribute"].steps:
+            rival.config = with_steering(rival.config, steps=QUICK_SAMPLER_STEPS)
+        return rival, rival.config.training
+
+    def _write(self, entry: Entry, writer: TextGenerator, training: Training) -> None:
+        trials, steering = [], None
+        if isinstance(writer, Rival):
+            trials = self._tune(entry, writer)
+            steering = writer.config.steering[TABLES[entry.table][entry.task]]
+        stages, threads = training["stages"], torch.get_num_threads()
+        record = RunRecord(
+            training_minutes=round(sum(stage["minutes"] for stage in stages.values()), 1),
+            training_hardware=training["hardware"],
+            training_steps={name: stage["steps"] for name, stage in stages.items() if "steps" in stage},
+            checks=training.get("checks", {}),
+            steering=steering,
+            trials=trials,
+            texts_a_second=self._shipped_speed(entry) if entry.system == OURS else self._speed(entry, writer),
+            shipped_texts_a_second=self._shipped_speed(entry),
+            sampling_hardware=f"{self._runtime.device.type}, {self._runtime.precision}, threads: {threads}",
+            is_quick=self._entrants.is_quick,
+        )
+        entry.record(self._out).parent.mkdir(parents=True, exist_ok=True)
+        write_text(entry.record(self._out), record.model_dump_json(indent=1, exclude_defaults=True) + "\n")
+        # The shipped model is not trained anew, so samples that it has written still stand.
+        if entry.system != OURS or not entry.samples(self._out).exists():
+            is_slow = steering is not None and None not in (steering.guidance, steering.steps)
+            requests, seeds = self._requests(entry, writer, "test", SLOW_OUTPUTS if is_slow else OUTPUTS)
+            texts = in_chunks(entry.name, writer.write, requests, seeds)
+            shareable = [*map(self._contests(entry.task).shareable, requests)]
+            write_samples(self._out, entry.system, entry.task, texts, seeds, shareable)
+
+    def _tune(self, entry: Entry, rival: Rival) -> list[Trial]:
+        """Leaves the rival at the best strength."""
+        strengths, trials = SYSTEMS[entry.system].strengths.get(TABLES[entry.table][entry.task], ()), []
+        for strength in strengths[:2] if self._entrants.is_quick else strengths:
+            rival.config = with_steering(rival.config, guidance=strength)
+            requests, seeds = self._requests(entry, rival, "dev", DEV_OUTPUTS)
+            scores = self._contests(entry.task, "dev").scores(requests, rival.write(requests, seeds), in_full=False)
+            trials.append((strength, round(scores[CONTROL[entry.task]].value, 1), round(scores["Perplexity"].value, 2)))
+            notify("{} on dev: guidance {}, control {}, perplexity {}".format(entry.name, *trials[-1]))
+        if trials:
+            rival.config = with_steering(rival.config, guidance=best_strength(trials))
+        return trials
+
+    def _requests(self, entry: Entry, writer: TextGenerator, split: str, count: int) -> tuple[list[Request], list[int]]:
+        contest = self._contests(entry.task, split)
+        requests = contest.requests(QUICK_OUTPUTS if self._entrants.is_quick else count)
+        if isinstance(writer, Rival):
+            requests = [request.model_copy(update={"examples": ()}) for request in requests]
+        return requests, Benchmark([], split, count, SEED).seeds(contest.seed_name, len(requests))
+
+    def _speed(self, entry: Entry, writer: TextGenerator) -> float:
+        requests, seeds = (spread(part, TIMED_OUTPUTS) for part in self._requests(entry, writer, "dev", TIMED_OUTPUTS))
+        writer.write(requests[:1], seeds[:1])  # the first call lays weights out
+        started = busy_seconds(self._runtime)
+        writer.write(requests, seeds)
+        return round(len(requests) / max(busy_seconds(self._runtime) - started, 1e-3), 2)
+
+    def _shipped_speed(self, entry: Entry) -> float:
+        if entry.task not in self._shipped_speeds:
+            self._shipped_speeds[entry.task] = self._speed(entry, self._shipped[0])
+        return self._shipped_speeds[entry.task]
+
+    @cached_property
+    def _shipped(self) -> tuple[TextGenerator, Training]:
+        return self._entrants.shipped()
