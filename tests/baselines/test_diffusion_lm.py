@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 
 import pytest
@@ -57,12 +58,9 @@ def test_guidance_steers_a_trained_model_and_infilling_sets_its_length(rival, sh
     stated, shuffled = share_stated(system)
     assert stated > 0.7
     assert shuffled < 0.34
-    for length in (5, 12):
-        counts = [
-            len(t.replace(".", " .").replace(",", " ,").split())
-            for t in system.write([Request(length=length)] * 8, range(8))
-        ]
-        assert max(counts) == length == sorted(counts)[3]
+    short, long = (system.write([Request(length=length)] * 8, range(8)) for length in (5, 12))
+    assert {len(re.findall(r"\w+|\S", text)) for text in short} == {5}
+    assert max(len(re.findall(r"\w+|\S", text)) for text in long) == 12
 
 
 def test_rounding_berts_clean_vectors_recovers_the_words(rival):

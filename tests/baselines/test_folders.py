@@ -51,7 +51,7 @@ def test_fudge_takes_pplms_language_model_and_its_minutes(rival_folder, train_ri
     lender = RivalFolder.open(rival_folder("pplm", 20))
     borrower = RivalFolder.open(train_rival("fudge", tmp_path / "fudge", 6, lender))
     theirs, ours = (load_file(folder.path / "model.safetensors") for folder in (lender, borrower))
-    assert torch.equal(theirs["language_model.head.weight"], ours["language_model.head.weight"])
+    assert torch.equal(theirs["language_model.embedding.weight"], ours["language_model.embedding.weight"])
     assert borrower.config.training["stages"]["language_model"] == lender.config.training["stages"]["language_model"]
     with pytest.raises(PromptDiffusionError, match="for pplm and fudge"):
         train_rival("diffusion-lm", tmp_path / "other", 6, lender)

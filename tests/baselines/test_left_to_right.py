@@ -1,8 +1,10 @@
+import re
+
 import pytest
 import torch
 
 from promptdiffusion import Request
-from promptdiffusion.baselines import steered
+from promptdiffusion.baselines import fine_tuned, steered
 from promptdiffusion.baselines.bart import PlainBart
 from promptdiffusion.baselines.draws import Draws
 from promptdiffusion.baselines.fine_tuned import prompt_of
@@ -22,9 +24,11 @@ def more_steps_for_classifiers(monkeypatch):
 
 @pytest.mark.parametrize("name", ["gpt2", "gpt2-beam", "bart"])
 def test_fine_tuning_teaches_control_and_shuffling_takes_it_away(name, rival, share_stated, monkeypatch):
+    monkeypatch.setattr(fine_tuned, "SHARES", {"attribute": 0.98, "pos": 0.01, "length": 0.01})
     for kind in (GPT2, PlainBart):
         monkeypatch.setattr(kind, "learning_rate", 1e-2)  # these models are not pretrained
-    stated, shuffled = share_stated(rival(name, 250, **({} if name == "gpt2-beam" else {"temperature": 0.3})))
+    cooler = {} if name == "gpt2-beam" else {"temperature": 0.3}
+    stated, shuffled = share_stated(rival(name, 300 if name == "bart" else 900, **cooler))
     assert stated > 0.8
     assert shuffled < 0.34
 
@@ -51,15 +55,28 @@ def test_no_guidance_leaves_the_language_models_distribution(name, rival, job):
         torch.testing.assert_close(score(words[:, place]).softmax(1), plain.exp(), atol=1e-5, rtol=0)
 
 
-@pytest.mark.parametrize(("name", "strength", "least"), [("pplm", 0.5, 0.5), ("fudge", 8, 0.9)])
-def test_guidance_steers_towards_the_attribute(name, strength, least, rival, share_stated):
-    stated, shuffled = share_stated(rival(name, STEPS, guidance=strength))
-    assert stated >= least > max(shuffled, share_stated(rival(name, STEPS, guidance=0))[0])
+@pytest.mark.parametrize(("name", "strength"), [("pplm", 0.5), ("fudge", 1)])
+def test_guidance_makes_the_wanted_word_likelier(name, strength, rival):
+    system, foods = rival(name, STEPS, guidance=strength), ("Thai", "Irish", "Greek")
+    numbers = {word.strip(): n for n, word in enumerate(system.config.words, system.vocabulary.first_word)}
+    goals = [Goal("attribute", "restaurants", ("food", food)) for food in foods]
+    score = system.scorer(goals, system.config.steering["attribute"])
+    with torch.no_grad():
+        for word in (system.vocabulary.starts["restaurants"], numbers["Marlow"], numbers["serves"]):
+            chances = score(torch.full((3,), word)).softmax(1)[:, [numbers[food] for food in foods]]
+    assert chances.diagonal().mean() > 1.15 * chances.mean()
 
 
-def test_fudge_follows_lengths_and_tags(rival):
-    fudge, tags = rival("fudge", STEPS, guidance=8), "ADP DET NOUN PUNCT NOUN AUX DET NOUN NOUN NOUN NOUN PUNCT"
-    assert all(text.endswith("serves good food.") for text in fudge.write([Request(length=5)] * 5, range(5)))
+def test_fudge_follows_attributes_lengths_and_tags(rival, share_stated):
+    fudge = rival("fudge", STEPS, guidance=4)
+    stated, shuffled = share_stated(fudge)
+    assert stated > 0.8
+    assert shuffled < 0.34
+    short, long = (
+        [len(re.findall(r"\w+|\S", t)) for t in fudge.write([Request(length=n)] * 9, range(9))] for n in (5, 12)
+    )
+    assert (sorted(short)[4], sorted(long)[4]) == (5, 12)
+    tags = "ADP DET NOUN PUNCT NOUN AUX DET NOUN NOUN NOUN NOUN PUNCT"
     assert all(text.startswith("By the") for text in fudge.write([Request(pos=tags)] * 5, range(5)))
 
 

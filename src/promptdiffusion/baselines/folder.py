@@ -74,7 +74,9 @@ def with_steering(config: RivalConfig, **changes: float) -> RivalConfig:
             f"{config.system} has no setting --{name.replace('_', '-')}; it has --{' and --'.join(known)}."
         )
     try:
-        steering = {kind: Steering(**{n: changes.get(n, v) for n, v in was.items()}) for kind, was in own.items()}
+        steering = {
+            kind: Steering.model_validate({n: changes.get(n, v) for n, v in was.items()}) for kind, was in own.items()
+        }
     except ValidationError as error:
         raise PromptDiffusionError(f"Bad setting {first_line(error)}") from None
     return config.model_copy(update={"steering": steering})

@@ -32,6 +32,8 @@ class Predictor(nn.Module):
 
 
 class FUDGE(Steered):
+    classifier_rate = 1e-2
+
     def __init__(self, config: RivalConfig, runtime: Runtime) -> None:
         super().__init__(config, runtime)
         self.classifier = Predictor(config, self.vocabulary.size)

@@ -19,6 +19,8 @@ SHIFTED_SHARE = 0.95  # of the geometric mean with the plain distribution
 
 
 class PPLM(Steered):
+    classifier_rate = 0.1  # one word is a small part of a mean state, so the weights must grow large
+
     def __init__(self, config: RivalConfig, runtime: Runtime) -> None:
         super().__init__(config, runtime)
         self.classifier = AttributeHead(config.shape.width, config.catalogue)
@@ -57,7 +59,8 @@ class _Shifter:
             shifted = self._model.next_word(state)
             expected = shifted.exp() @ self._model.embedding.weight
             ahead, _ = self._model.transformer(expected[:, None], self._plain)
-            logits = self._classifier(torch.cat([*self._states, state, ahead], 1).mean(1))
+            # As in the published code, the gradient comes only through the next word, not through this state.
+            logits = self._classifier(torch.cat([*self._states, state.detach(), ahead], 1).mean(1))
             divergence = (shifted.exp() * (shifted - plain)).sum(1)
             loss = KL_WEIGHT * divergence - self._classifier.log_likelihood(logits, self._attributes)
             gradients = torch.autograd.grad(loss.sum(), cache)

@@ -56,7 +56,7 @@ class Rival(nn.Module):
 
     @torch.no_grad()
     def write(self, requests: Sequence[Request], seeds: Sequence[int]) -> list[str]:
-        goals, texts = [Goal.of(request, self.config) for request in requests], {}
+        goals, texts = [Goal.of(request, self.config) for request in requests], dict[int, str]()
         for kind, steering in self.config.steering.items():
             if rows := [row for row, goal in enumerate(goals) if goal.kind == kind]:
                 with self.runtime.autocast():

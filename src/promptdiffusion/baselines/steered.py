@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import ClassVar
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy
+from torch.nn.functional import cross_entropy, linear
 
 from promptdiffusion.baselines.config import RivalConfig, Steering
 from promptdiffusion.baselines.draws import Draws
@@ -29,11 +30,16 @@ class WordModel(nn.Module):
         super().__init__()
         self.embedding = nn.Embedding(vocabulary.size, width)
         self.transformer = Transformer(width, layers, causal=True)
-        self.head = nn.Linear(width, vocabulary.size)
+        self.bias = nn.Parameter(torch.zeros(vocabulary.size))
+        nn.init.normal_(self.embedding.weight, std=0.1)
         self._markers = [number for number in range(vocabulary.first_word) if number != END]
 
     def forward(self, words: Tensor, cache: Cache | None = None) -> tuple[Tensor, Cache]:
         return self.transformer(self.embedding(words), cache)
+
+    def head(self, states: Tensor) -> Tensor:
+        """Tied to the embeddings, as GPT-2's is. PPLM needs it: a state pushed towards a word then predicts it."""
+        return linear(states, self.embedding.weight, self.bias)
 
     def next_word(self, states: Tensor) -> Tensor:
         """Log-probabilities `[B, V]`, with next to none for a marker or the unknown word."""
@@ -42,6 +48,8 @@ class WordModel(nn.Module):
 
 
 class Steered(Rival):
+    classifier_rate: ClassVar[float]
+
     def __init__(self, config: RivalConfig, runtime: Runtime) -> None:
         super().__init__(config, runtime)
         self.vocabulary = Vocabulary(config.words, config.catalogue.domains)
@@ -66,7 +74,7 @@ class Steered(Rival):
 
         return [
             stage("language_model", LANGUAGE_MODEL_SHARE, self._language_loss, 2e-3),
-            stage("classifier", 1 - LANGUAGE_MODEL_SHARE, self.classifier_loss, 1e-2),
+            stage("classifier", 1 - LANGUAGE_MODEL_SHARE, self.classifier_loss, self.classifier_rate),
         ]
 
     def write_alike(self, goals: Sequence[Goal], seeds: Sequence[int], steering: Steering) -> list[str]:

@@ -13,7 +13,7 @@ class Float32Muon(torch.optim.Muon):
     """torch's always works in bf16. On a CPU that lacks it, that takes up to half of a small network's step."""
 
     @torch.no_grad()
-    def step(self, closure: Any = None) -> None:
+    def step(self, closure: Any = None) -> Any:
         for group in self.param_groups:
             (a, b, c), momentum, rate = group["ns_coefficients"], group["momentum"], group["lr"]
             for weight in (weight for weight in group["params"] if weight.grad is not None):

@@ -113,7 +113,7 @@ class _E2EContest:
         return list(map(Output, requests, texts, self._judges.tagger.tag(texts)))
 
 
-@dataclass(frozen=True)
+@dataclass
 class _ProseContest:
     reference: Reference
     panel: ProseJudges

@@ -105,7 +105,8 @@ class SampleWriter:
         return requests, Benchmark([], split, count, SEED).seeds(contest.seed_name, len(requests))
 
     def _speed(self, entry: Entry, writer: TextGenerator) -> float:
-        requests, seeds = (spread(part, TIMED_OUTPUTS) for part in self._requests(entry, writer, "dev", TIMED_OUTPUTS))
+        requests, seeds = self._requests(entry, writer, "dev", TIMED_OUTPUTS)
+        requests, seeds = spread(requests, TIMED_OUTPUTS), spread(seeds, TIMED_OUTPUTS)
         writer.write(requests[:1], seeds[:1])  # the first call lays weights out
         started = busy_seconds(self._runtime)
         writer.write(requests, seeds)

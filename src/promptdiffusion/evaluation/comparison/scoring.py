@@ -70,7 +70,8 @@ def _score(
     grams = [trigrams(words(texts[row])) for row in varied]
     diversity = distinct_count(grams).as_share_of(sum(map(len, grams)))
     if is_search:  # it writes one text for a request, and counting that again would narrow the intervals
-        requests, texts = ([part for part, n in zip(own, rounds, strict=True) if n == 0] for own in (requests, texts))
+        firsts = [row for row, earlier in enumerate(rounds) if not earlier]
+        requests, texts = [requests[row] for row in firsts], [texts[row] for row in firsts]
     # A text's seed is its own, so judging it by another's request is the same as prompting with shuffled ones.
     shuffled = contest.control(requests, random.Random(0).sample(texts, len(texts)))[CONTROL[task]]
     return len(texts), contest.scores(requests, texts) | {DIVERSITY: diversity, SHUFFLED: shuffled}
