@@ -1,5 +1,6 @@
 """The device and the precision that suits it."""
 
+import time
 from dataclasses import dataclass
 
 import torch
@@ -27,6 +28,10 @@ class Runtime:
     @property
     def precision(self) -> str:
         return next(name for name, dtype in PRECISIONS.items() if dtype == self.dtype)
+
+    def busy_seconds(self) -> float:
+        """A clock. On a CPU it counts processor time a thread, which other work on the machine does not move."""
+        return time.process_time() / torch.get_num_threads() if self.device.type == "cpu" else time.monotonic()
 
     def autocast(self) -> torch.autocast:
         reduced = self.dtype != torch.float32

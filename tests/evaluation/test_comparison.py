@@ -8,7 +8,7 @@ from promptdiffusion.evaluation.comparison.entries import entries
 from promptdiffusion.evaluation.comparison.page import MARKER
 from promptdiffusion.evaluation.comparison.quoted import QUOTED
 from promptdiffusion.evaluation.comparison.scoring import Comparison, Row
-from promptdiffusion.evaluation.comparison.tuning import best_strength
+from promptdiffusion.evaluation.comparison.tuning import best_strength, search
 from promptdiffusion.evaluation.comparison.verdict import where_we_lose
 from promptdiffusion.evaluation.intervals import Score
 
@@ -65,7 +65,7 @@ def test_a_second_run_makes_only_what_is_missing(cli, flags, finished, out):
     (out / "samples" / "gpt2-beam" / "pos.jsonl").unlink()
     status, _, log = cli(*flags, "--out", out)
     assert status == 0
-    assert [path.name for path in out.glob("runs/*/*")] == ["gpt2"]
+    assert [path.name for path in out.glob("runs/*/*/*")] == ["gpt2"]
     assert "Scoring" not in log
     assert scores(out) == scores(finished)
 
@@ -95,6 +95,9 @@ def test_rescoring_follows_the_samples_and_keeps_the_pages_own_words(cli, flags,
     ("given", "message"),
     [
         ("", "Quick and full runs would be mixed"),
+        ("--rescore", "Quick and full runs would be mixed"),
+        ("--quick", "holds the samples of another model"),
+        ("--quick --judge taste=here", "Unknown judge"),
         ("--system gtp2", "did you mean 'gpt2'"),
         ("--system diffusion-lef --table prose", "Table 2 has none"),
         ("--core-minutes 0", "above 0"),
@@ -112,6 +115,12 @@ def test_tuning_takes_the_best_control_that_is_still_fluent():
     assert best_strength([(1, 50, 10), (2, 80, 15), (4, 100, 21)]) == 2
     assert best_strength([(1, 50, 10), (2, 99.5, 12), (4, 100, 19)]) == 2
     assert best_strength([(1, 50, 10), (2, 90, 12), (4, 100, 19)]) == 4
+
+
+def test_tuning_goes_on_past_the_end_of_its_list():
+    for peak, tried in {8: [1, 2, 4, 8, 16], 2: [1, 2, 4], 0.5: [0.25, 0.5, 1, 2, 4]}.items():
+        trials = search([1, 2, 4], lambda strength, peak=peak: (strength, 100 - 10 * abs(strength - peak), 5))
+        assert ([trial[0] for trial in trials], best_strength(trials)) == (tried, peak)
 
 
 def test_the_verdict_names_who_is_ahead():

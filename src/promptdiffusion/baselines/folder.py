@@ -29,8 +29,8 @@ class RivalFolder:
         wanted = None if system is None else find_system(system)
         if path is None or rival_in(path) is None:
             raise PromptDiffusionError(
-                "No rival's weights are shipped, and --model names none; "
-                f"run train --system {wanted.name if wanted else 'NAME'} --out DIR, then give --model DIR."
+                (f"{path} holds a model of ours, not a rival; " if path else "No rival's weights are shipped; ")
+                + f"run train --system {wanted.name if wanted else 'NAME'} --out DIR, and give that folder."
             )
         folder = cls(path, *open_folder(path, RivalConfig))
         held = find_system(folder.config.system)
@@ -42,6 +42,8 @@ class RivalFolder:
         return replace(folder, config=folder.config.model_copy(update={"system": wanted.name, "steering": steering}))
 
     def load(self, runtime: Runtime, pretrained: str | None = None) -> Rival:
+        if pretrained and not self.config.pretrained:
+            raise PromptDiffusionError(f"{self.config.system} was trained from scratch; leave out --backbone.")
         config = self.config.model_copy(update={"pretrained": pretrained or self.config.pretrained})
         rival = build(config, runtime, seed=0)
         self.restore(rival)

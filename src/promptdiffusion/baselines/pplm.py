@@ -15,6 +15,7 @@ from promptdiffusion.baselines.vocabulary import END, PAD
 from promptdiffusion.runtime import Runtime
 
 KL_WEIGHT = 0.01
+CHECKED_TEXTS = 100
 SHIFTED_SHARE = 0.95  # of the geometric mean with the plain distribution
 
 
@@ -26,10 +27,20 @@ class PPLM(Steered):
         self.classifier = AttributeHead(config.shape.width, config.catalogue)
 
     def classifier_loss(self, texts: list[TaggedText], words: Tensor) -> Tensor:
-        with torch.no_grad():
-            is_read = ((words != PAD) & (words != END))[..., None]
-            means = (self.language_model(words)[0] * is_read).sum(1) / is_read.sum(1)
-        return self.classifier.loss(self.classifier(means), [text.source.stated for text in texts]).mean()
+        logits = self.classifier(self._mean_states(words))
+        return self.classifier.loss(logits, [text.source.stated for text in texts]).mean()
+
+    @torch.no_grad()
+    def checks(self, texts: Sequence[TaggedText]) -> dict[str, float]:
+        own, values = zip(*((t, pair) for t in texts[:CHECKED_TEXTS] for pair in t.source.stated.items()), strict=True)
+        logits = self.classifier(self._mean_states(self.vocabulary.encode(own).to(self.runtime.device)))
+        found = self.classifier.log_likelihood(logits, values).exp() > 0.5
+        return {"stated values that the classifier finds %": 100 * float(found.float().mean())}
+
+    @torch.no_grad()
+    def _mean_states(self, words: Tensor) -> Tensor:
+        is_read = ((words != PAD) & (words != END))[..., None]
+        return (self.language_model(words)[0] * is_read).sum(1) / is_read.sum(1)
 
     def scorer(self, goals: Sequence[Goal], steering: Steering) -> Scorer:
         return _Shifter(self, [goal.attribute for goal in goals], steering)

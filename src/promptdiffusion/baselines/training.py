@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -38,6 +37,7 @@ class RivalRun:
 
     def __init__(self, out: Path, budget: Budget, runtime: Runtime, seed: int, *, resume: bool, force: bool) -> None:
         self._out, self._seed, self._team = out.resolve(), seed, Team(runtime)
+        self._clock = runtime.busy_seconds
         self._steps, self._minutes = budget.given["steps"], budget.given["minutes"] or DEFAULT_MINUTES
         if runtime.dtype == torch.float16 or self._team.size > 1:
             raise PromptDiffusionError("A rival trains in one process, in bf16 or fp32; start it that way.")
@@ -90,9 +90,6 @@ class RivalRun:
             "precision": self._team.runtime.precision,
         }
 
-    def _clock(self) -> float:
-        return busy_seconds(self._team.runtime)
-
     def _plan_texts(self, plan: RunPlan, rival: Rival, texts: Sequence[TaggedText]) -> int:
         if plan.texts is None:
             plan.texts = len(texts)
@@ -116,11 +113,6 @@ class RivalRun:
         checkpoint = self._folder.checkpoint(stage.name)
         state = run_stage(objective, plan.steps[stage.name], checkpoint, self._team, clock=self._clock)
         return {"steps": state.step, "minutes": round(state.seconds / 60, 1)}
-
-
-def busy_seconds(runtime: Runtime) -> float:
-    """On a CPU, processor time a thread, so that other work on the machine takes nothing from a system's budget."""
-    return time.process_time() / torch.get_num_threads() if runtime.device.type == "cpu" else time.monotonic()
 
 
 class _Lesson(Objective):

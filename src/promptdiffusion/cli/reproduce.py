@@ -41,7 +41,7 @@ def reproduce(
     from promptdiffusion.baselines.systems import SYSTEMS
     from promptdiffusion.evaluation.comparison.contests import Contests
     from promptdiffusion.evaluation.comparison.entrants import Entrants
-    from promptdiffusion.evaluation.comparison.entries import entries
+    from promptdiffusion.evaluation.comparison.entries import check_finished, entries
     from promptdiffusion.evaluation.comparison.page import write_page
     from promptdiffusion.evaluation.comparison.sampling import SampleWriter
     from promptdiffusion.evaluation.comparison.scoring import score_all
@@ -71,6 +71,7 @@ def reproduce(
         Entrants(evaluation, work or out / "runs", core_minutes, quick, model, stand_ins),
         Contests(evaluation),
     )
+    check_finished(out, entrants.shipped_sha256, is_quick=quick)
     if not rescore:
         SampleWriter(entrants, contests, out).write_missing(wanted)
     if not no_scores:

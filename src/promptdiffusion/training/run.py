@@ -129,7 +129,12 @@ class Run:
         if plan.steps is None:
             plan.steps = self._budget.steps(
                 full,
-                lambda stage: turns * seconds_per_step(trainee.objective(stage, texts=TIMING_TEXTS), self.team.runtime),
+                lambda stage: (
+                    turns
+                    * seconds_per_step(
+                        trainee.objective(stage, texts=TIMING_TEXTS), self.team.runtime, clock=self._budget.clock
+                    )
+                ),
             )
             self._folder.save(plan)
         notify("Steps: " + ", ".join(f"{stage} {count:,}" for stage, count in plan.steps.items()) + ".")
@@ -141,7 +146,15 @@ class Run:
         recipe = getattr(job.recipe.stages, name)
         objective = trainee.objective(name, steps=steps * self._batches)
         checkpoint = self._folder.checkpoint(name)
-        state = run_stage(objective, steps, checkpoint, self.team, batches=self._batches, patience=recipe.patience)
+        state = run_stage(
+            objective,
+            steps,
+            checkpoint,
+            self.team,
+            batches=self._batches,
+            patience=recipe.patience,
+            clock=self._budget.clock,
+        )
         record = recipe.model_dump(exclude_defaults=True) | {
             "steps": state.step,
             "batch_tokens": recipe.batch_tokens * self._batches,

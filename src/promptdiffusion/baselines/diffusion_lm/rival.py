@@ -60,6 +60,8 @@ class DiffusionLM(Rival):
 
     @torch.no_grad()
     def checks(self, texts: Sequence[TaggedText]) -> dict[str, float]:
+        if self.variant.order == "masked":  # its head never reads clean vectors
+            return {}
         words = self._words(texts[:CEILING_TEXTS])
         found = self._sampler.scores(self.vectors.of(texts[:CEILING_TEXTS], words)).argmax(-1)
         return {"words recovered from clean vectors %": 100 * float((found == words)[words != PAD].float().mean())}

@@ -68,7 +68,7 @@ class WordSampler:
     def _estimate(self, z: Tensor, time: Tensor, draws: Draws) -> tuple[Tensor, Tensor]:
         """The clean vectors to move towards, and their words."""
         z0_hat = self.denoiser(z, time)
-        scores, is_masked = _without(self.scores(z0_hat), MASK), self.variant.order == "masked"
+        scores, is_masked = _without(self.scores(z0_hat), MASK, UNKNOWN), self.variant.order == "masked"
         draft = draws.choose(scores) if is_masked else scores.argmax(-1)
         clamps = not self.variant.uses_bert_head and time[0] <= CLAMP_FROM
         return self.vectors.table[draft] if is_masked or clamps else z0_hat, draft

@@ -13,5 +13,5 @@ class Variant:
 
     @property
     def uses_bert_head(self) -> bool:
-        """To turn vectors into words. The others round to the nearest word, and clamp to it at every step."""
+        """To turn vectors into words. The others round to the nearest word."""
         return self.uses_bert and self.order != "together"

@@ -54,7 +54,7 @@ class Contests:
     """Judges are loaded once, and only when a task needs them."""
 
     def __init__(self, evaluation: Evaluation) -> None:
-        self._evaluation = evaluation
+        self._evaluation, self._prose = evaluation, ProseJudges(evaluation.runtime, evaluation.judges)
         self._made: dict[tuple[str, str], Contest] = {}
 
     def __call__(self, task: str, split: str = "test") -> Contest:
@@ -68,10 +68,6 @@ class Contests:
                 reference = of_corpus(corpus(self._evaluation.data_dir), split, self._prose.sentiment)
                 return _ProseContest(reference, self._prose)
         return _E2EContest(task, split, *self._e2e)
-
-    @cached_property
-    def _prose(self) -> ProseJudges:
-        return ProseJudges(self._evaluation.runtime, self._evaluation.judges)
 
     @cached_property
     def _e2e(self) -> tuple[E2E, E2EJudges]:
@@ -130,6 +126,7 @@ class _ProseContest:
         return {"Label right %": percentage([found == wanted for found, wanted in pairs])}
 
     def scores(self, requests: Sequence[Request], texts: Sequence[str], *, in_full: bool = True) -> Scores:
+        texts = [text or "." for text in texts]  # an empty text has no loss, and would pass for the most fluent
         restored = [self._names.restore(request, "A sample") for request in requests]
         scorer = prose.Scorer(prose.Task(self.seed_name, restored, self._labels(requests)), self.reference, self.panel)
         return scorer.quality("", texts) | (scorer.against_pool(texts) if in_full else {})

@@ -1,7 +1,8 @@
 """Each system, trained on equal terms and ready to write."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +16,10 @@ from promptdiffusion.baselines.systems import SYSTEMS
 from promptdiffusion.baselines.training import RivalRun
 from promptdiffusion.evaluation.benchmark import CHUNK
 from promptdiffusion.evaluation.run import Evaluation
+from promptdiffusion.models.backbone import DEFAULT_BACKBONE
 from promptdiffusion.sampling import DiffusionWriter
 from promptdiffusion.settings import Settings
-from promptdiffusion.storage import CONFIG, ModelFolder
+from promptdiffusion.storage import ModelFolder
 from promptdiffusion.training.budget import Budget
 from promptdiffusion.training.corpus_job import corpus_job
 from promptdiffusion.training.run import Run
@@ -25,7 +27,7 @@ from promptdiffusion.training.run import Run
 SEED = 0
 QUICK_STEPS = 6
 QUICK_SHAPE = Shape(width=32, layers=1, vector_width=8, batch_tokens=256)
-SHARE_A_LANGUAGE_MODEL = {"fudge": "pplm"}
+LENDERS = {"fudge": "pplm"}  # of a language model
 
 Training = Mapping[str, Any]  # as a config records it
 
@@ -41,14 +43,21 @@ class Entrants:
 
     def rival(self, name: str, table: str) -> Rival:
         folder = RivalFolder.open(self._trained_rival(SYSTEMS[name].trained_as, table), name)
-        return folder.load(self.evaluation.runtime)
+        steering = {kind: SYSTEMS[name].steering[kind] for kind in folder.config.steering}  # the folder may be older
+        return replace(folder, config=folder.config.model_copy(update={"steering": steering})).load(
+            self.evaluation.runtime
+        )
 
     def ours_at_equal_time(self, table: str) -> tuple[DiffusionWriter, Training]:
-        given, out = self.evaluation, self.work / table / "promptdiffusion"
-        run = Run(out, self._budget(), given.runtime, SEED, resume=True, force=False)
-        backbone = self.stand_ins.get(str(SYSTEMS["bart"].pretrained))
-        run.train(corpus_job(table, given.data_dir, None, backbone, given.tagger, given.runtime, SEED))
+        given, out = self.evaluation, self._folder(table, "promptdiffusion")
+        backbone = self.stand_ins.get(DEFAULT_BACKBONE)
+        job = corpus_job(table, given.data_dir, None, backbone, given.tagger, given.runtime, SEED)
+        Run(out, self._budget(), given.runtime, SEED, resume=True, force=False).train(job)
         return self._ours(out)
+
+    @cached_property
+    def shipped_sha256(self) -> str:
+        return ModelFolder.open(self.shipped_folder).weights_sha256
 
     def shipped(self) -> tuple[DiffusionWriter, Training]:
         return self._ours(self.shipped_folder)
@@ -60,13 +69,21 @@ class Entrants:
         return DiffusionWriter(model.eval(), Settings(batch_size=CHUNK)), model.config.training
 
     def _trained_rival(self, name: str, table: str) -> Path:
-        given, system, out = self.evaluation, SYSTEMS[name], self.work / table / name
+        given, system, out = self.evaluation, SYSTEMS[name], self._folder(table, name)
         run = RivalRun(out, self._budget(), given.runtime, SEED, resume=True, force=False)
-        lender = self.work / table / SHARE_A_LANGUAGE_MODEL.get(name, "")
-        donor = RivalFolder.open(lender) if name in SHARE_A_LANGUAGE_MODEL and (lender / CONFIG).exists() else None
+        donor = RivalFolder.open(self._trained_rival(LENDERS[name], table)) if name in LENDERS else None
         pretrained, shape = self.stand_ins.get(str(system.pretrained)), QUICK_SHAPE if self.is_quick else None
         run.train(RivalJob.of(system, table, given.data_dir, pretrained, given.tagger, SEED, shape), donor)
         return out
 
+    def _folder(self, table: str, name: str) -> Path:
+        """A run with another budget has its own."""
+        return self.work / ("quick" if self.is_quick else f"{self._minutes:g}-minutes") / table / name
+
     def _budget(self) -> Budget:
-        return Budget(None, QUICK_STEPS) if self.is_quick else Budget(self.core_minutes / torch.get_num_threads(), None)
+        amounts = (None, QUICK_STEPS) if self.is_quick else (self._minutes, None)
+        return Budget(*amounts, self.evaluation.runtime.busy_seconds)
+
+    @property
+    def _minutes(self) -> float:
+        return self.core_minutes / torch.get_num_threads()

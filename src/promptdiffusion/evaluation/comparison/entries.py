@@ -36,7 +36,9 @@ class RunRecord(BaseModel):
     trials: list[tuple[float, float, float]] = []  # on dev: guidance, control and perplexity
     texts_a_second: float
     shipped_texts_a_second: float  # in the same process, on the same requests
-    sampling_hardware: str
+    sampling_hardware: str  # for the timing
+    training_texts: int
+    weights_sha256: str | None = None  # of the shipped model, in its own rows
     is_quick: bool = False
 
 
@@ -81,6 +83,18 @@ def entries(systems: Sequence[str] = (), tables: Sequence[str] = ()) -> list[Ent
         for task, kind in TABLES[table].items()
         if (table == "e2e" or system in _IN_TABLE_2) and (system not in SYSTEMS or kind in SYSTEMS[system].steering)
     ]
+
+
+def check_finished(out: Path, shipped_sha256: str, *, is_quick: bool) -> None:
+    """The rows that a folder already holds must be on this run's terms."""
+    for entry in (entry for entry in entries() if entry.is_done(out)):
+        record = entry.read_record(out)
+        if record.is_quick != is_quick:
+            raise PromptDiffusionError(f"Quick and full runs would be mixed in {out}; change --quick or --out.")
+        if record.weights_sha256 not in (None, shipped_sha256):
+            raise PromptDiffusionError(
+                f"{entry.samples(out).parent} holds the samples of another model; delete it, or choose another --out."
+            )
 
 
 def _chosen(given: Sequence[str], known: list[str], what: str) -> list[str]:

@@ -10,7 +10,7 @@ from promptdiffusion.evaluation.comparison.plots import plot_control
 from promptdiffusion.evaluation.comparison.quoted import QUOTED
 from promptdiffusion.evaluation.comparison.scoring import DIVERSITY, SHUFFLED, Comparison
 from promptdiffusion.evaluation.comparison.verdict import where_we_lose
-from promptdiffusion.evaluation.report import HUMAN, as_text, markdown_row, score_cell
+from promptdiffusion.evaluation.report import HUMAN, OURS, as_text, markdown_row, score_cell
 from promptdiffusion.files import read_text, write_text
 
 MARKER = "<!-- promptdiffusion reproduce writes everything below this line. -->"
@@ -82,11 +82,13 @@ def _runs(records: dict[Entry, RunRecord]) -> list[str]:
     runs: dict[tuple[str, str], dict[str, RunRecord]] = {}
     for entry, record in records.items():
         runs.setdefault((entry.system, entry.table), {})[entry.task] = record
-    rows = [["System", "Corpora", "Trained on", "Steps", "Sampled on", "Guidance chosen on dev", "Checks"], ["---"] * 7]
+    header = ["System", "Corpora", "Texts", "Trained on", "Steps", "Timed on", "Guidance chosen on dev", "Checks"]
+    rows = [header, ["---"] * len(header)]
     for (system, table), own in runs.items():
         first = next(iter(own.values()))
         cells = [
-            table,
+            "all" if system == OURS else table,
+            f"{first.training_texts:,}",
             first.training_hardware,
             ", ".join(f"{stage.replace('_', ' ')} {steps:,}" for stage, steps in first.training_steps.items()),
             first.sampling_hardware,

@@ -10,22 +10,25 @@ import torch
 from promptdiffusion.baselines.folder import with_steering
 from promptdiffusion.baselines.rival import Rival
 from promptdiffusion.baselines.systems import SYSTEMS
-from promptdiffusion.baselines.training import busy_seconds
 from promptdiffusion.data.corpus import spread
-from promptdiffusion.errors import PromptDiffusionError
 from promptdiffusion.evaluation.benchmark import Benchmark, in_chunks
 from promptdiffusion.evaluation.comparison.contests import CONTROL, Contests
 from promptdiffusion.evaluation.comparison.entrants import SEED, Entrants, Training
-from promptdiffusion.evaluation.comparison.entries import TABLES, Entry, RunRecord, entries
-from promptdiffusion.evaluation.comparison.tuning import Trial, best_strength
+from promptdiffusion.evaluation.comparison.entries import TABLES, Entry, RunRecord
+from promptdiffusion.evaluation.comparison.tuning import Trial, best_strength, search
 from promptdiffusion.evaluation.report import OURS
 from promptdiffusion.evaluation.samples import write_samples
-from promptdiffusion.files import write_text
+from promptdiffusion.files import read_text, write_text
 from promptdiffusion.progress import notify
 from promptdiffusion.prompts.request import Request, TextGenerator
 
 OUTPUTS, SLOW_OUTPUTS, DEV_OUTPUTS, TIMED_OUTPUTS, QUICK_OUTPUTS = 500, 300, 79, 30, 4
 QUICK_SAMPLER_STEPS = 3
+# Where `evaluate` left the shipped model's texts for the same requests. Taking those keeps one set of figures.
+EVALUATED = {task: f"e2e/samples/{OURS}/{task}.jsonl" for task in TABLES["e2e"]} | {
+    "sentiment": f"imdb/samples/{OURS}/label.jsonl",
+    "topic": f"ag_news/samples/{OURS}/label.jsonl",
+}
 
 
 class SampleWriter:
@@ -35,10 +38,9 @@ class SampleWriter:
         self._shipped_speeds: dict[str, float] = {}
 
     def write_missing(self, wanted: Sequence[Entry]) -> None:
-        done = [entry for entry in entries() if entry.is_done(self._out)]
-        if any(entry.read_record(self._out).is_quick != self._entrants.is_quick for entry in done):
-            raise PromptDiffusionError(f"Quick and full runs would be mixed in {self._out}; choose another --out.")
         missing = [entry for entry in wanted if not entry.is_done(self._out)]
+        if len(missing) < len(wanted):
+            notify(f"{len(wanted) - len(missing)} rows are already in {self._out / 'samples'}, and stay as they are.")
         for (system, table), group in groupby(missing, lambda entry: (entry.system, entry.table)):
             own = list(group)
             for entry in own:  # a missing file is found before the training, not after it
@@ -72,29 +74,39 @@ class SampleWriter:
             texts_a_second=self._shipped_speed(entry) if entry.system == OURS else self._speed(entry, writer),
             shipped_texts_a_second=self._shipped_speed(entry),
             sampling_hardware=f"{self._runtime.device.type}, {self._runtime.precision}, threads: {threads}",
+            training_texts=training.get("texts") or sum(training["human_texts"].values()) + training["variants"],
+            weights_sha256=self._entrants.shipped_sha256 if entry.system == OURS else None,
             is_quick=self._entrants.is_quick,
         )
         entry.record(self._out).parent.mkdir(parents=True, exist_ok=True)
-        write_text(entry.record(self._out), record.model_dump_json(indent=1, exclude_defaults=True) + "\n")
-        # The shipped model is not trained anew, so samples that it has written still stand.
-        if entry.system != OURS or not entry.samples(self._out).exists():
+        evaluated = self._out / EVALUATED[entry.task]
+        if entry.system == OURS and self._entrants.shipped_folder is None and evaluated.exists():
+            write_text(entry.samples(self._out), read_text(evaluated))
+        else:
             is_slow = steering is not None and None not in (steering.guidance, steering.steps)
             requests, seeds = self._requests(entry, writer, "test", SLOW_OUTPUTS if is_slow else OUTPUTS)
             texts = in_chunks(entry.name, writer.write, requests, seeds)
+            entry.record(self._out).unlink(missing_ok=True)  # an older one must never stand beside these samples
             shareable = [*map(self._contests(entry.task).shareable, requests)]
             write_samples(self._out, entry.system, entry.task, texts, seeds, shareable)
+        write_text(entry.record(self._out), record.model_dump_json(indent=1, exclude_defaults=True) + "\n")
 
     def _tune(self, entry: Entry, rival: Rival) -> list[Trial]:
         """Leaves the rival at the best strength."""
-        strengths, trials = SYSTEMS[entry.system].strengths.get(TABLES[entry.table][entry.task], ()), []
-        for strength in strengths[:2] if self._entrants.is_quick else strengths:
+        strengths = SYSTEMS[entry.system].strengths.get(TABLES[entry.table][entry.task], ())
+        if not strengths:
+            return []
+        requests, seeds = self._requests(entry, rival, "dev", DEV_OUTPUTS)
+
+        def attempt(strength: float) -> Trial:
             rival.config = with_steering(rival.config, guidance=strength)
-            requests, seeds = self._requests(entry, rival, "dev", DEV_OUTPUTS)
             scores = self._contests(entry.task, "dev").scores(requests, rival.write(requests, seeds), in_full=False)
-            trials.append((strength, round(scores[CONTROL[entry.task]].value, 1), round(scores["Perplexity"].value, 2)))
-            notify("{} on dev: guidance {}, control {}, perplexity {}".format(entry.name, *trials[-1]))
-        if trials:
-            rival.config = with_steering(rival.config, guidance=best_strength(trials))
+            trial = strength, round(scores[CONTROL[entry.task]].value, 1), round(scores["Perplexity"].value, 2)
+            notify("{} on dev: guidance {}, control {}, perplexity {}".format(entry.name, *trial))
+            return trial
+
+        trials = [attempt(strengths[0])] if self._entrants.is_quick else search(strengths, attempt)
+        rival.config = with_steering(rival.config, guidance=best_strength(trials))
         return trials
 
     def _requests(self, entry: Entry, writer: TextGenerator, split: str, count: int) -> tuple[list[Request], list[int]]:
@@ -108,9 +120,9 @@ class SampleWriter:
         requests, seeds = self._requests(entry, writer, "dev", TIMED_OUTPUTS)
         requests, seeds = spread(requests, TIMED_OUTPUTS), spread(seeds, TIMED_OUTPUTS)
         writer.write(requests[:1], seeds[:1])  # the first call lays weights out
-        started = busy_seconds(self._runtime)
+        started = self._runtime.busy_seconds()
         writer.write(requests, seeds)
-        return round(len(requests) / max(busy_seconds(self._runtime) - started, 1e-3), 2)
+        return round(len(requests) / max(self._runtime.busy_seconds() - started, 1e-3), 2)
 
     def _shipped_speed(self, entry: Entry) -> float:
         if entry.task not in self._shipped_speeds:

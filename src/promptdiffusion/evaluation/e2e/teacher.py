@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import torch
+from filelock import FileLock
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 from torch.nn.utils.rnn import pad_sequence
@@ -37,7 +38,9 @@ class Teacher(Objective):
 
     def fit(self, steps: int) -> None:
         """Fine-tune once; later calls with the same texts read the cached result."""
-        run_stage(self, steps, self._checkpoint(steps), Team(self._runtime))
+        checkpoint = self._checkpoint(steps)
+        with FileLock(checkpoint.with_suffix(".lock")):  # a second run waits for the first one's result
+            run_stage(self, steps, checkpoint, Team(self._runtime))
 
     def forward(self, step: int) -> Tensor:
         return self._losses([self._train[index] for index in self._order[step]]).mean()
