@@ -81,8 +81,8 @@ class Entrants:
         return self.work / ("quick" if self.is_quick else f"{self._minutes:g}-minutes") / table / name
 
     def _budget(self) -> Budget:
-        amounts = (None, QUICK_STEPS) if self.is_quick else (self._minutes, None)
-        return Budget(*amounts, self.evaluation.runtime.busy_seconds)
+        minutes, steps = (None, QUICK_STEPS) if self.is_quick else (self._minutes, None)
+        return Budget(minutes, steps, self.evaluation.runtime.busy_seconds)
 
     @property
     def _minutes(self) -> float:
