@@ -61,7 +61,7 @@ def test_guidance_steers_a_trained_model_and_infilling_sets_its_length(rival, sh
     assert shuffled < 0.34
     short, long = (system.write([Request(length=length)] * 8, range(8)) for length in (5, 12))
     assert {len(re.findall(r"\w+|\S", text)) for text in short} == {5}
-    assert max(len(re.findall(r"\w+|\S", text)) for text in long) == 12
+    assert {len(re.findall(r"\w+|\S", text)) for text in long} == {12}
 
 
 def test_rounding_berts_clean_vectors_recovers_the_words(rival):

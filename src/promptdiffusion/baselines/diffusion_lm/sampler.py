@@ -10,12 +10,10 @@ from promptdiffusion.baselines.diffusion_lm.noise import WordNoise
 from promptdiffusion.baselines.diffusion_lm.variant import Variant
 from promptdiffusion.baselines.diffusion_lm.vectors import WordVectors
 from promptdiffusion.baselines.draws import Draws
-from promptdiffusion.baselines.vocabulary import MASK, UNKNOWN
+from promptdiffusion.baselines.vocabulary import END, MASK, UNKNOWN
 from promptdiffusion.diffusion.process import posterior, scales
 
 FREE = -1  # a place whose word is not given
-# Earlier, an estimate is a blend of many words, and the word nearest to it is some rare one.
-CLAMP_FROM = 0.2
 UPDATES = 3  # of guidance, at each step
 UNGUIDED_SHARE = 0.05  # of the steps, at the end
 
@@ -48,10 +46,11 @@ class WordSampler:
     def __call__(self, given: Tensor, steps: int, draws: Draws, guide: Guide | None) -> Tensor:
         """`given` holds the words to fill in around, and `FREE` elsewhere."""
         is_given, known = given != FREE, self.vectors.table[given.clamp(min=0)]
+        barred = self._barred(given)
         times = torch.arange(steps, 0, -1, device=given.device)[:, None].expand(-1, len(given)) / steps
         z, levels = draws.normal(known), self.noise.log_snr(times[0], given.clamp(min=0))
         for step in range(1, steps):
-            z0_hat, draft = self._estimate(z, times[step - 1], draws)
+            z0_hat, draft = self._estimate(z, times[step - 1], barred, draws)
             draft = given.where(is_given, draft)
             mean, deviation, levels = self._next(z0_hat, z, levels, self.noise.log_snr(times[step], draft))
             z = mean + deviation * draws.normal(z)
@@ -59,19 +58,25 @@ class WordSampler:
                 z = guide(z, times[step], mean, deviation)
             z = known.where(is_given[..., None], z)
         scores = self.scores(self.denoiser(z, times[-1]))
-        return given.where(is_given, _without(scores, MASK, UNKNOWN).argmax(-1))
+        return given.where(is_given, (scores + barred).argmax(-1))
 
     def scores(self, vectors: Tensor) -> Tensor:
         """`[B, K, V]`, highest for the word that a vector is read as."""
         return self.vectors.logits(vectors) if self.variant.uses_bert_head else self.vectors.nearness(vectors)
 
-    def _estimate(self, z: Tensor, time: Tensor, draws: Draws) -> tuple[Tensor, Tensor]:
+    def _barred(self, given: Tensor) -> Tensor:
+        """`[B, 1, V]`, to add to the scores. Where the end is given, a small denoiser would still end sooner."""
+        barred = torch.zeros(len(given), 1, len(self.vectors.table), device=given.device)
+        barred[..., [MASK, UNKNOWN]] = -torch.inf
+        barred[(given == END).any(1), :, : END + 1] = -torch.inf
+        return barred
+
+    def _estimate(self, z: Tensor, time: Tensor, barred: Tensor, draws: Draws) -> tuple[Tensor, Tensor]:
         """The clean vectors to move towards, and their words."""
         z0_hat = self.denoiser(z, time)
-        scores, is_masked = _without(self.scores(z0_hat), MASK, UNKNOWN), self.variant.order == "masked"
+        scores, is_masked = self.scores(z0_hat) + barred, self.variant.order == "masked"
         draft = draws.choose(scores) if is_masked else scores.argmax(-1)
-        clamps = not self.variant.uses_bert_head and time[0] <= CLAMP_FROM
-        return self.vectors.table[draft] if is_masked or clamps else z0_hat, draft
+        return z0_hat if self.variant.uses_bert_head and not is_masked else self.vectors.table[draft], draft
 
     def _next(self, z0_hat: Tensor, z: Tensor, levels: Tensor, wanted: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The next step's mean, deviation and noise levels."""
@@ -83,7 +88,3 @@ class WordSampler:
             wanted = wanted.maximum(levels)  # a new draft may rank a word higher, but noise is not added back
             mean, deviation = posterior(clean, z.flatten(0, 1), levels, wanted)
         return mean.view_as(z), deviation.view(*z.shape[:2], 1), wanted
-
-
-def _without(scores: Tensor, *words: int) -> Tensor:
-    return scores.index_fill_(-1, torch.tensor(words, device=scores.device), -torch.inf)
