@@ -73,7 +73,7 @@ def share_stated():
     """How often a system writes the cuisine asked for, and how often another text's. Chance is about a quarter."""
 
     def measure(system):
-        foods = ["Thai", "Irish", "Greek"] * 10
+        foods = ["Thai", "Irish", "Greek"] * 30
         texts = system.write([Request(attributes={"food": food}) for food in foods], range(len(foods)))
         return [
             sum(food in text for food, text in zip(wanted, texts, strict=True)) / len(foods)

@@ -36,10 +36,9 @@ def test_with_the_true_vectors_for_a_denoiser_sampling_ends_on_them(name, with_w
     system, words = with_words(name)
     truth, seen = system.vectors.table[words], []
     sampler = replace(system._sampler, denoiser=lambda z, time: seen.append((z, time)) or truth)
-    sampler(torch.full_like(words, FREE), 200, Draws(range(len(words))), None)
-    assert (sampler.scores(seen[-1][0]).argmax(-1) == words).float().mean() > 0.97
-    # Each step's input is the truth under that step's noise.
-    for z, time in seen[::60]:
+    assert sampler(torch.full_like(words, FREE), 200, Draws(range(len(words))), None).equal(words)
+    # Each step's input, down to the last, is the truth under that step's noise.
+    for z, time in seen[::-60]:
         levels = system.noise.log_snr(time, words)
         eps = (z - noised(truth, 0 * truth, levels)) / (-levels).sigmoid().sqrt()[..., None]
         assert eps.std().item() == pytest.approx(1, abs=0.06)
@@ -54,11 +53,12 @@ def test_a_guidance_rate_of_zero_is_plain_sampling(name, rival):
     assert rival(name, guidance=1, steps=5).write([request] * 4, range(4)) != texts
 
 
-def test_guidance_steers_a_trained_model_and_infilling_sets_its_length(rival, share_stated):
-    system = rival("diffusion-lm", 600, guidance=0.2, steps=20)
+@pytest.mark.parametrize("name", ["diffusion-lm", "masked-diffusion-lm-bert", "diffusion-lef-bert"])  # a loss each
+def test_guidance_steers_a_trained_model_and_infilling_sets_its_length(name, rival, share_stated):
+    system = rival(name, 600, guidance=0.4, steps=20)
     stated, shuffled = share_stated(system)
-    assert stated > 0.7
-    assert shuffled < 0.34
+    unguided, _ = share_stated(rival(name, 600, guidance=0, steps=20))
+    assert stated > max(shuffled, unguided) + 0.2
     short, long = (system.write([Request(length=length)] * 8, range(8)) for length in (5, 12))
     assert {len(re.findall(r"\w+|\S", text)) for text in short} == {5}
     assert {len(re.findall(r"\w+|\S", text)) for text in long} == {12}

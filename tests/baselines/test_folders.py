@@ -17,7 +17,8 @@ def weights(folder):
 
 @pytest.mark.parametrize("name", SYSTEMS)
 def test_a_text_follows_from_its_own_request_and_seed(name, rival):
-    system = rival(name, **({"steps": 3} if SYSTEMS[name].steering["attribute"].steps else {}))
+    # A denoiser that has barely trained ignores its noise.
+    system = rival(name, 60, steps=3) if "diffusion" in name else rival(name)
     requests = [Request(attributes={"food": "Thai"}), Request(attributes={"name": "The Heron"})]
     requests += [] if name == "pplm" else [Request(length=6), Request(pos="NOUN VERB NOUN PUNCT"), Request(pos="NOUN")]
     together = system.write(requests, range(len(requests)))
