@@ -1,71 +1,118 @@
-"""Texts a second against GPT-2 small under `transformers`, in one run.
+"""Texts a second against GPT-2 small and our trained rivals, and the time that --help takes, all in one run.
 
-Both get a batch of 32, the same threads and precision, and their full vocabulary. GPT-2 decodes greedily with its
-cache. It is timed twice: for as many tokens as our longest text, which is what writing the same texts would
-take it, and for only as many as our mean text.
+Every system gets the same threads and batch. GPT-2 decodes greedily with its cache, under `transformers` and in int8
+under CTranslate2. It writes as many tokens a text as our mean text has, in every row, so unlike ours it never runs a
+batch that is half empty. On a CPU the clock counts processor time a thread.
 """
 
 import argparse
+import os
 import statistics
-import time
+import subprocess
+import sys
+import tempfile
+from functools import cache, partial
+from pathlib import Path
 
+import ctranslate2
 import torch
 from transformers import AutoModelForCausalLM
 
-from promptdiffusion import PromptDiffusion, Settings
+from promptdiffusion import PromptDiffusion, Request, Settings
+from promptdiffusion.baselines.folder import RivalFolder
 from promptdiffusion.models.pretrained import load_pretrained
 from promptdiffusion.runtime import Runtime
 
-BATCH = 32
+GPT2 = "openai-community/gpt2"
 REQUESTS = {
     "attribute": {"attributes": {"food": "Italian"}},
-    "length": {"attributes": {"domain": "restaurants"}, "length": 24},
     "record": {"attributes": {"name": "Zizzi", "eatType": "pub", "food": "French", "area": "riverside"}, "only": True},
+    "news": {"attributes": {"topic": "sports"}},
+    "length": {"attributes": {"domain": "restaurants"}, "length": 24},
     "pos": {
         "attributes": {"domain": "restaurants"},
         "pos": "PROPN AUX DET ADJ NOUN ADP DET NOUN NOUN PUNCT PRON VERB DET ADJ NOUN NOUN PUNCT",
     },
-    "news": {"attributes": {"topic": "sports"}},
 }
 
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("--model")
+parser.add_argument("--device", default="auto")
+parser.add_argument("--precision", default="auto")
+parser.add_argument("--rounds", type=int, default=3)
+parser.add_argument("--batches", type=int, nargs="+", default=[32, 1])
+parser.add_argument("--beams", type=int, help="in place of the model's defaults")
+parser.add_argument("--requests", nargs="+", choices=REQUESTS, default=list(REQUESTS))
+parser.add_argument("--rival", type=Path, action="append", default=[], help="a folder from train --system; repeatable")
+options = parser.parse_args()
+runtime = Runtime.choose(options.device, options.precision)
+load = partial(PromptDiffusion.from_pretrained, options.model, device=options.device, precision=options.precision)
+ours = {"default": load(), "fast": load(fast=True)}
+rivals = {folder.config.system: folder.load(runtime) for folder in map(RivalFolder.open, options.rival)}
+gpt2, tokenizer = load_pretrained(GPT2, AutoModelForCausalLM, torch.float32)
+with tempfile.TemporaryDirectory() as scratch:
+    gpt2.save_pretrained(scratch), tokenizer.save_pretrained(scratch)
+    converted = ctranslate2.converters.TransformersConverter(scratch).convert(f"{scratch}/int8", quantization="int8")
+    gpt2_int8 = ctranslate2.Generator(converted, runtime.device.type, intra_threads=torch.get_num_threads())
+gpt2.to(runtime.device, runtime.dtype)
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--model")
-    parser.add_argument("--device", default="auto")
-    parser.add_argument("--precision", default="auto")
-    parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--beams", type=int, help="in place of the model's defaults")
-    parser.add_argument("--requests", nargs="+", choices=REQUESTS, default=list(REQUESTS))
-    options = parser.parse_args()
-    runtime = Runtime.choose(options.device, options.precision)
-    ours = PromptDiffusion.from_pretrained(options.model, device=options.device, precision=options.precision)
-    gpt2, tokenizer = load_pretrained("openai-community/gpt2", AutoModelForCausalLM, runtime.dtype)
-    gpt2.to(runtime.device)
-    start = torch.full((BATCH, 1), tokenizer.eos_token_id, device=runtime.device)
 
-    def gpt2_seconds(tokens):
-        started = time.perf_counter()
-        limits = {"min_new_tokens": tokens, "max_new_tokens": tokens}
-        gpt2.generate(start, attention_mask=torch.ones_like(start), do_sample=False, **limits).cpu()
-        return time.perf_counter() - started
+def timed(work, *arguments, **keywords):
+    started = runtime.busy_seconds()
+    result = work(*arguments, **keywords)
+    return runtime.busy_seconds() - started, result
 
-    print(f"{runtime.device}, {runtime.precision}, {torch.get_num_threads()} threads; median of {options.rounds}\n")
-    print(
-        "| Request | Our texts a second | Against GPT-2, same texts | Against GPT-2, mean length |\n|---|---|---|---|"
-    )
+
+def under_transformers(batch, tokens):
+    start = torch.full((batch, 1), tokenizer.eos_token_id, device=runtime.device)
+    limits = {"min_new_tokens": tokens, "max_new_tokens": tokens}
+    assert gpt2.generate(start, attention_mask=start > 0, do_sample=False, **limits).cpu().shape[1] == tokens + 1
+
+
+def under_ctranslate2(batch, tokens):
+    limits = {"min_length": tokens, "max_length": tokens, "include_prompt_in_result": False}
+    assert len(gpt2_int8.generate_batch([[tokenizer.eos_token]] * batch, **limits)[0].sequences_ids[0]) == tokens
+
+
+def mean_tokens(texts):
+    return round(statistics.mean(len(tokenizer(" " + text).input_ids) + 1 for text in texts))  # with the end marker
+
+
+def one_round(name, batch, seed):
+    """For each of our paths: its texts a second, its tokens a text, and how many times as fast it is as each peer."""
+    peers = {"GPT-2, transformers": under_transformers, "GPT-2, CTranslate2 int8": under_ctranslate2}
+    peer_seconds, rows = cache(lambda peer, tokens: timed(peers[peer], batch, tokens)[0]), {}
+    seeds, request = range(seed * batch, (seed + 1) * batch), Request(**REQUESTS[name])
+    theirs = {s: timed(r.write, [request] * batch, seeds) for s, r in rivals.items() if name == "attribute"}
+    for path, model in ours.items():
+        seconds, results = timed(model.generate, request, n=batch, seed=seed, settings=Settings(beams=options.beams))
+        tokens = mean_tokens(result.text for result in results)
+        row = {"Texts a second": batch / seconds, "Tokens a text": tokens}
+        row |= {peer: peer_seconds(peer, tokens) / seconds for peer in peers}
+        # A rival's length cannot be set. One that writes left to right is credited for what it writes beyond ours.
+        for system, (their_seconds, texts) in theirs.items():
+            row[system] = their_seconds / seconds * (1 if "diffusion" in system else tokens / mean_tokens(texts))
+        rows[path] = row
+    return rows
+
+
+def start_up_seconds(*arguments):
+    before = os.times()
+    subprocess.run([sys.executable, *arguments], check=True, stdout=subprocess.DEVNULL)
+    return sum(os.times()[2:4]) - sum(before[2:4])
+
+
+columns = ["Texts a second", "Tokens a text", "GPT-2, transformers", "GPT-2, CTranslate2 int8", *rivals]
+print(f"{runtime.hardware}; median of {options.rounds}. Peers' columns say how many times as fast we are.\n")
+print(f"| Request | Batch | Path | {' | '.join(columns)} |\n{'|---' * (len(columns) + 3)}|")
+one_round("attribute", 1, 0)  # the first call lays weights out
+for batch in options.batches:
     for name in options.requests:
-        rounds = []
-        for seed in range(options.rounds + 1):
-            started = time.perf_counter()
-            results = ours.generate(REQUESTS[name], n=BATCH, seed=seed, settings=Settings(beams=options.beams))
-            seconds = time.perf_counter() - started
-            lengths = [len(tokenizer(" " + result.text).input_ids) + 1 for result in results]  # with the end marker
-            ratios = [gpt2_seconds(tokens) / seconds for tokens in (max(lengths), round(statistics.mean(lengths)))]
-            rounds.append((BATCH / seconds, *ratios))
-        rate, same, mean = map(statistics.median, zip(*rounds[1:], strict=True))  # the first round warms up
-        print(f"| {name} | {rate:.1f} | {same:.2f}x | {mean:.2f}x |", flush=True)
-
-
-if __name__ == "__main__":
-    main()
+        rounds = [one_round(name, batch, seed) for seed in range(options.rounds)]
+        for path in ours:
+            medians = {column: statistics.median(r[path][column] for r in rounds) for column in rounds[0][path]}
+            cells = [f"{medians[column]:.3g}" if column in medians else "" for column in columns]
+            print(f"| {name} | {batch} | {path} | {' | '.join(cells)} |", flush=True)
+commands = ("-m", "promptdiffusion", "--help"), ("-c", "import torch")
+helps, imports = (statistics.median(start_up_seconds(*own) for _ in range(options.rounds)) for own in commands)
+print(f"\n--help takes {helps / imports:.2f} of the time of a bare import torch.")

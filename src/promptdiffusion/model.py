@@ -21,6 +21,8 @@ class ModelConfig(Frozen):
     denoiser: DenoiserConfig
     catalogue: Catalogue
     defaults: Defaults
+    # The ids of the tokens in the training texts of records, with spaces between. The fast path writes from them.
+    record_tokens: str = Field(default="", pattern=r"^(\d{1,7}( \d{1,7})*)?$")
     training: dict[str, Any] = Field(default_factory=dict)  # how it was made; generation does not read it
 
 
@@ -29,9 +31,18 @@ class Model(nn.Module):
 
     def __init__(self, config: ModelConfig, backbone: Backbone, card: str = "") -> None:
         super().__init__()
-        self.config, self.backbone, self.card = config, backbone, card
+        self.config, self.backbone, self.card, self.is_fast = config, backbone, card, False
         self.codec = Codec(config.codec, backbone)
         self.denoiser = TransformerDenoiser(config.denoiser, config.codec, backbone.width)
         joined = config.denoiser.prompt_style == "joined"
         self.prompt_encoder = PromptEncoder(self.codec, joined=joined)
         self.to(backbone.runtime.device)
+
+    def for_generation(self, *, fast: bool = False) -> "Model":
+        """It no longer trains afterwards."""
+        self.is_fast = fast
+        self.codec.decoder.merge_adapters(int8=fast)
+        if fast and self.config.record_tokens:
+            self.codec.decoder.set_shortlist(map(int, self.config.record_tokens.split()))
+        # Not frozen: autocast keeps its cast of a weight only if that weight could take a gradient.
+        return self.eval()

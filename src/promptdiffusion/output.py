@@ -23,12 +23,21 @@ def choose_format(given: str | None, out: Path | None) -> str:
 
 
 def format_lines(results: Iterable[Result], format_: str) -> bytes:
-    return "".join((result.text if format_ == "text" else _as_json(result)) + "\n" for result in results).encode()
+    return "".join((_as_text if format_ == "text" else _as_json)(result) + "\n" for result in results).encode()
+
+
+def _as_text(result: Result) -> str:
+    """No text holds a tab."""
+    return f"{result.text}\tMISSES {'; '.join(result.misses)}" if result.misses else result.text
 
 
 def _as_json(result: Result) -> str:
-    request = result.request.model_dump(exclude_defaults=True)
-    return json.dumps({"text": result.text, "seed": result.seed, "request": request}, ensure_ascii=False)
+    return json.dumps(as_line(result), ensure_ascii=False)
+
+
+def as_line(result: Result) -> dict[str, object]:
+    line = {"text": result.text, "seed": result.seed, "request": result.request.model_dump(exclude_defaults=True)}
+    return line | {"misses": result.misses} if result.misses else line
 
 
 class Position(BaseModel):
@@ -71,7 +80,7 @@ class OutputFile:
     def texts(self) -> set[str]:
         """The texts that an earlier attempt wrote."""
         lines = self._written(self._position).splitlines()
-        return {line.decode() if self._format == "text" else json.loads(line)["text"] for line in lines}
+        return {line.decode().split("\t")[0] if self._format == "text" else json.loads(line)["text"] for line in lines}
 
     def write(self, batches: Iterable[tuple[int, list[Result]]]) -> None:
         position = self._position

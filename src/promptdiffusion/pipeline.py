@@ -5,22 +5,21 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from promptdiffusion.drawing import write_in_batches
 from promptdiffusion.errors import PromptDiffusionError
 from promptdiffusion.model import Model
 from promptdiffusion.models.denoiser import PromptedDenoiser
-from promptdiffusion.progress import notify, progress
+from promptdiffusion.progress import notify
 from promptdiffusion.prompts.catalogue import Catalogue
-from promptdiffusion.prompts.request import MAX_EXAMPLES, Request, Result, TextGenerator
+from promptdiffusion.prompts.request import MAX_EXAMPLES, Request, Result, blend_requests
 from promptdiffusion.retrieval import Retriever, check_texts
 from promptdiffusion.runtime import Runtime
 from promptdiffusion.sampling import DiffusionWriter
-from promptdiffusion.seeds import derive_seed
 from promptdiffusion.settings import Settings
 from promptdiffusion.storage import ModelFolder, refuse_occupied, save_model
 
 MAX_TEXTS = 10_000_000
 SHORT_LIKE_WORDS = 15  # a plan holds nearly every word of a shorter text
-MAX_DRAWS = 8  # for each text, when duplicates are redrawn
 
 RequestLike = Request | Mapping[str, Any]
 
@@ -28,10 +27,8 @@ RequestLike = Request | Mapping[str, Any]
 class PromptDiffusion:
     """A loaded model. Make one with `from_pretrained`."""
 
-    def __init__(self, model: Model) -> None:
-        model.codec.decoder.merge_adapters()
-        # Not frozen: autocast keeps its cast of a weight only if that weight could take a gradient.
-        self._model = model.eval()
+    def __init__(self, model: Model, *, fast: bool = False) -> None:
+        self._model = model.for_generation(fast=fast)
 
     @classmethod
     def from_pretrained(
@@ -41,10 +38,14 @@ class PromptDiffusion:
         device: str = "auto",
         precision: str = "auto",
         backbone: str | Path | None = None,
+        fast: bool = False,
     ) -> "PromptDiffusion":
-        """Load a model folder, or the shipped model. `backbone` is a folder that holds BART."""
+        """Load a model folder, or the shipped model. `backbone` is a folder that holds BART.
+
+        `fast` trades exactness for speed: 8-bit weights, fewer steps and a shortlist of the vocabulary.
+        """
         runtime = Runtime.choose(device, precision)
-        return cls(ModelFolder.open(folder).load(runtime, None if backbone is None else str(backbone)))
+        return cls(ModelFolder.open(folder).load(runtime, None if backbone is None else str(backbone)), fast=fast)
 
     @property
     def fields(self) -> dict[str, tuple[str, ...]]:
@@ -77,6 +78,26 @@ class PromptDiffusion:
         run = self._batches(checked, n, new_seed() if seed is None else seed, settings, own_texts, 0, set())
         return [result for _, results in run for result in results]
 
+    def edit(
+        self,
+        text: str,
+        attributes: Mapping[str, str] | None = None,
+        *,
+        strength: float | None = None,
+        n: int = 1,
+        seed: int | None = None,
+        settings: Settings | None = None,
+    ) -> list[Result]:
+        """Rewrite a text with these attributes changed or, with none, in other words. Strength runs from 0 to 1."""
+        request = Request(edit=text or "", attributes=attributes, strength=strength)
+        return self.generate(request, n=n, seed=seed, settings=settings)
+
+    def blend(
+        self, first: str, second: str, *, points: int = 5, seed: int | None = None, settings: Settings | None = None
+    ) -> list[Result]:
+        """Texts at even steps from the subject of one text to that of another, both ends included."""
+        return self.generate(blend_requests(first, second, points), seed=seed, settings=settings)
+
     def save_pretrained(self, folder: str | Path, *, force: bool = False) -> None:
         """Write the model to a folder. Replacing a model there takes `force`."""
         if not force:
@@ -97,14 +118,15 @@ class PromptDiffusion:
 
         `seen` holds the texts that came before `start`, if they must be unique.
         """
-        shown = {text for request in requests for text in (request.like or "", *request.examples)}
-        self._warn_of_long_texts(shown, "An example is", "examples are")
+        shown = {text for request in requests for text in request.texts}
+        self._warn_of_long_texts(shown, "A text of the request is", "texts of the requests are")
         self._warn_of_long_texts(own_texts, "A text to retrieve from is", "texts to retrieve from are")
         if not settings.closeness and any(0 < len((r.like or "").split()) < SHORT_LIKE_WORDS for r in requests):
             notify("A short text to resemble often comes back nearly as it is, or garbled; a longer one works better.")
         retriever = Retriever(self._model, own_texts) if own_texts else None
         writer = DiffusionWriter(self._model, settings)
-        yield from write_in_batches(writer, requests, n, seed, settings, start, seen, retriever)
+        catalogue = self._model.config.catalogue
+        yield from write_in_batches(writer, catalogue, requests, n, seed, settings, start, seen, retriever)
 
     def _warn_of_long_texts(self, texts: Iterable[str], one: str, several: str) -> None:
         limit = self._model.config.codec.max_tokens
@@ -138,49 +160,10 @@ def check_requests(
             raise PromptDiffusionError(f"{place}: {error}" if place else str(error)) from None
         if settings.closeness and not (checked[-1].like or is_retrieving):
             raise PromptDiffusionError("closeness is to the text to resemble, but there is none; give one with --like.")
+        if is_retrieving and checked[-1].edit:
+            raise PromptDiffusionError("An edit follows its own text; leave out --retrieve-from.")
         if is_retrieving and checked[-1].like and len(checked[-1].examples) == MAX_EXAMPLES:
             raise PromptDiffusionError(f"The retrieved text would be one example too many; give under {MAX_EXAMPLES}.")
         if len(checked) * n > MAX_TEXTS:
             raise PromptDiffusionError(f"A run makes at most {MAX_TEXTS:,} texts; split it into several.")
     return checked
-
-
-def write_in_batches(
-    writer: TextGenerator,
-    requests: Sequence[Request],
-    n: int,
-    seed: int,
-    settings: Settings,
-    start: int,
-    seen: set[str],
-    retriever: Retriever | None = None,
-) -> Iterator[tuple[int, list[Result]]]:
-    total = len(requests) * n
-    with progress("generating", total, start, show=total > settings.batch_size) as advance:
-        for first in range(start, total, settings.batch_size):
-            end = min(first + settings.batch_size, total)
-            wanted = {index: requests[index // n] for index in range(first, end)}
-            if retriever:
-                found = retriever.complete([*wanted.values()], [derive_seed(int(seed), index) for index in wanted])
-                wanted = dict(zip(wanted, found, strict=True))
-            yield end, _draw(writer, wanted, seed, seen if settings.unique else None)
-            advance(end - first)
-    if settings.unique and len(seen) < total:
-        notify(
-            f"Only {len(seen)} of {total} texts are unique after {MAX_DRAWS} draws each; "
-            "raise the temperature or loosen the request for more."
-        )
-
-
-def _draw(writer: TextGenerator, wanted: dict[int, Request], seed: int, seen: set[str] | None) -> list[Result]:
-    results: dict[int, Result] = {}
-    for attempt in range(MAX_DRAWS):
-        missing = [index for index in wanted if index not in results]
-        seeds = [derive_seed(int(seed), index, attempt) for index in missing]
-        texts = writer.write([wanted[index] for index in missing], seeds)
-        for index, text_seed, text in zip(missing, seeds, texts, strict=True):
-            if seen is None or text not in seen:
-                results[index] = Result(text, text_seed, wanted[index])
-            if seen is not None:
-                seen.add(text)
-    return [results[index] for index in sorted(results)]

@@ -29,6 +29,11 @@ class Runtime:
     def precision(self) -> str:
         return next(name for name, dtype in PRECISIONS.items() if dtype == self.dtype)
 
+    @property
+    def hardware(self) -> str:
+        kind = f" ({torch.backends.cpu.get_cpu_capability()})" * (self.device.type == "cpu")
+        return f"{self.device.type}{kind}, {self.precision}, threads: {torch.get_num_threads()}"
+
     def busy_seconds(self) -> float:
         """A clock. On a CPU it counts processor time a thread, which other work on the machine does not move."""
         return time.process_time() / torch.get_num_threads() if self.device.type == "cpu" else time.monotonic()

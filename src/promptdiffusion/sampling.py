@@ -1,24 +1,48 @@
 """Request to prompt to latent to text."""
 
-import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from itertools import zip_longest
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from promptdiffusion.diffusion.guidance import classifier_free
+from promptdiffusion.control.editing import PURE_NOISE, Edit
+from promptdiffusion.control.own_names import OwnNames
+from promptdiffusion.control.phrases import with_phrases
+from promptdiffusion.control.steering import NO_SHIFT, Shift, shifts, with_implied_domain
+from promptdiffusion.diffusion.guidance import anchored, classifier_free, shifted, watched
+from promptdiffusion.diffusion.process import Denoiser
 from promptdiffusion.diffusion.samplers import SAMPLERS
 from promptdiffusion.diffusion.schedules import SCHEDULES, noise_levels
 from promptdiffusion.model import Model
-from promptdiffusion.models.latent_reader import WORDING_LOG_SNR, DecoderInput
+from promptdiffusion.models.latent_reader import PLAN_LOG_SNR, WORDING_LOG_SNR, DecoderInput
 from promptdiffusion.models.layers import normalise
 from promptdiffusion.models.search import decode
 from promptdiffusion.prompts.prompt import Prompt
 from promptdiffusion.prompts.request import Request
 from promptdiffusion.seeds import seeded_generator
 from promptdiffusion.settings import Sampling, Settings
+
+FEWEST_FAST_STEPS = 4
+
+
+class Order(NamedTuple):
+    """One text, as the model is asked for it."""
+
+    request: Request
+    names: OwnNames
+    seed: int
+
+
+class Method(NamedTuple):
+    """What the texts of one batch have in common."""
+
+    sampling: Sampling
+    edit: Edit | None = None
+    is_shortlisted: bool = False
 
 
 class DiffusionWriter:
@@ -29,35 +53,82 @@ class DiffusionWriter:
 
     @torch.no_grad()
     def write(self, requests: Sequence[Request], seeds: Sequence[int]) -> list[str]:
-        config = self._model.config
-        alike: dict[Sampling, list[int]] = defaultdict(list)
-        for index, request in enumerate(requests):
-            alike[self._settings._over(config.defaults.for_request(request, config.catalogue))].append(index)
+        alike: dict[Method, list[tuple[int, Order]]] = defaultdict(list)
+        for index, (request, seed) in enumerate(zip(requests, seeds, strict=True)):
+            method, order = self.prepare(request, seed)
+            alike[method].append((index, order))
         texts: dict[int, str] = {}
-        for sampling, indices in alike.items():
+        for method, numbered in alike.items():
             # Each beam takes a row of memory, so beams count towards the batch size.
-            size = max(2 * self._settings.batch_size // max(sampling.beams, 2), 1)
-            for start in range(0, len(indices), size):
-                batch = indices[start : start + size]
+            size = max(2 * self._settings.batch_size // max(method.sampling.beams, 2), 1)
+            for start in range(0, len(numbered), size):
+                indices, orders = zip(*numbered[start : start + size], strict=True)
                 with self._model.backbone.runtime.autocast():
-                    written = self._write_batch([requests[i] for i in batch], [seeds[i] for i in batch], sampling)
-                texts |= zip(batch, written, strict=True)
+                    texts |= zip(indices, self._write_batch(orders, method), strict=True)
         return [texts[index] for index in range(len(requests))]
 
-    def _write_batch(self, requests: Sequence[Request], seeds: Sequence[int], sampling: Sampling) -> list[str]:
-        catalogue = self._model.config.catalogue
-        stand_ins = [catalogue.stand_ins(request) for request in requests]
-        prompts = [Prompt.of(request, words) for request, words in zip(requests, stand_ins, strict=True)]
-        given = self.decoder_input(self.sample_latents(prompts, seeds, sampling), prompts, sampling)
-        if sampling.closeness and any(prompt.like for prompt in prompts):
-            given = self.with_wording(given, [prompt.like for prompt in prompts], seeds, sampling.closeness)
-        texts = self.decode(given, seeds, sampling)
-        return list(map(_with_own_values, texts, requests, stand_ins))
+    @torch.no_grad()
+    def watch(self, request: Request, seed: int) -> list[tuple[float, str]]:
+        """For each step, the share of noise in its latent and what the decoder makes of it. The last is the text."""
+        (method, order), seen = self.prepare(request, seed), list[tuple[Tensor, Tensor]]()
+        with self._model.backbone.runtime.autocast():
+            (text,) = self._write_batch([order], method, seen)
+            z_t, levels = map(torch.cat, zip(*seen, strict=True))
+            size, counts = self._model.config.codec.plan_vectors, levels.new_tensor(order.request.word_count or 0)
+            counts = counts.long().expand(len(levels))
+            given = DecoderInput.unworded(z_t[:, :size], levels.clamp(*PLAN_LOG_SNR), z_t[:, size:], counts)
+            drafts = self.decode(given, [seed] * len(levels), method.sampling.model_copy(update={"beams": 1}))
+        return [*zip((-levels).sigmoid().tolist(), map(order.names.restored, drafts), strict=True), (0.0, text)]
 
-    def sample_latents(self, prompts: Sequence[Prompt], seeds: Sequence[int], sampling: Sampling) -> Tensor:
+    def prepare(self, request: Request, seed: int) -> tuple[Method, Order]:
+        catalogue, defaults = self._model.config.catalogue, self._model.config.defaults
+        names, edit = OwnNames(request, catalogue), Edit.of(request, catalogue) if request.edit else None
+        asked = names.hidden(request)
+        asked = with_implied_domain(edit.in_full(asked, catalogue) if edit else asked, catalogue)
+        usual = defaults.for_request(asked, catalogue)
+        if edit:
+            usual = edit.sampling(usual)
+        elif self._model.is_fast and usual.steps > FEWEST_FAST_STEPS:
+            usual = usual.model_copy(update={"steps": max(usual.steps // 2, FEWEST_FAST_STEPS)})
+        domains = catalogue.domains_for(asked).values()
+        is_shortlisted = self._model.is_fast and bool(domains) and all(domain.has_records for domain in domains)
+        is_shortlisted &= not (asked.texts or asked.keep or self._settings.allow_unknown)
+        return Method(self._settings._over(usual), edit, is_shortlisted), Order(asked, names, seed)
+
+    def _write_batch(
+        self, orders: Sequence[Order], method: Method, seen: list[tuple[Tensor, Tensor]] | None = None
+    ) -> list[str]:
+        requests, names, seeds = zip(*orders, strict=True)
+        prompts, sampling = [*map(Prompt.of, requests)], method.sampling
+        sources = [request.edit or request.like or "" for request in requests]
+        steering = [[*shifts(request)] for request in requests]
+        latents = self.sample_latents(prompts, seeds, sampling, steering, method.edit, sources, seen)
+        given = self.decoder_input(latents, prompts, sampling)
+        if sampling.closeness and any(sources):
+            given = self.with_wording(given, sources, seeds, sampling.closeness)
+
+        def write(rows: Sequence[int], openings: Sequence[Sequence[int]] = ()) -> list[str]:
+            own_seeds = [seeds[row] for row in rows]
+            return self.decode(given.select(rows), own_seeds, sampling, openings, shortlisted=method.is_shortlisted)
+
+        # With the prompt withheld, nothing may put a name back.
+        phrases = [(*order.request.keep, *order.names.words * bool(sampling.guidance)) for order in orders]
+        texts = with_phrases(write(range(len(orders))), phrases, self._model.codec.decoder, given, write)
+        return [own.restored(text) for own, text in zip(names, texts, strict=True)]
+
+    def sample_latents(
+        self,
+        prompts: Sequence[Prompt],
+        seeds: Sequence[int],
+        sampling: Sampling,
+        steering: Sequence[Sequence[Shift]] = (),
+        edit: Edit | None = None,
+        sources: Sequence[str] = (),
+        seen: list[tuple[Tensor, Tensor]] | None = None,
+    ) -> Tensor:
         """`[B, K + words, D]`: each plan, then its skeleton if the prompt has tags."""
         model, codec = self._model, self._model.config.codec
-        device = model.backbone.runtime.device
+        device, encoder = model.backbone.runtime.device, model.codec.encoder
         sizes = [codec.plan_vectors + len(prompt.tags) for prompt in prompts]
         mask = (torch.arange(max(sizes)) < torch.tensor(sizes)[:, None]).to(device)
         generators = [seeded_generator(seed, "latent") for seed in seeds]
@@ -66,14 +137,31 @@ class DiffusionWriter:
             draws = [torch.randn(n, codec.latent_width, generator=g) for n, g in zip(sizes, generators, strict=True)]
             return sampling.noise_scale * pad_sequence(draws, batch_first=True).to(device)
 
-        network = model.denoiser if self._settings.denoiser is None else self._settings.denoiser
-        conditional = network.bind(model.prompt_encoder(prompts), mask)
-        unconditional = network.bind(model.prompt_encoder([Prompt()] * len(prompts)), mask)
+        denoiser = self._steered(prompts, steering, mask, sampling.guidance)
+        denoiser = denoiser if seen is None else watched(denoiser, seen)
         sampler = self._settings.sampler if callable(self._settings.sampler) else SAMPLERS[sampling.sampler]
-        levels = noise_levels(SCHEDULES[model.config.denoiser.schedule], sampling.steps)
-        z0 = sampler(classifier_free(conditional, unconditional, sampling.guidance), levels, noise)
-        # Guidance pushes vectors off the sphere on which the codec's latents lie.
-        return normalise(z0) * mask[..., None]
+        schedule = SCHEDULES[model.config.denoiser.schedule]
+        if edit is None:
+            # Guidance pushes vectors off the sphere on which the codec's latents lie.
+            return normalise(sampler(denoiser, noise_levels(schedule, sampling.steps), noise)) * mask[..., None]
+        source = encoder.plan(*encoder.read(sources))
+        z0 = sampler(anchored(denoiser, source, PURE_NOISE), edit.levels(schedule, sampling.steps), noise)
+        return edit.with_subject(normalise(z0), source, codec.gist_vectors)
+
+    def _steered(
+        self, prompts: Sequence[Prompt], steering: Sequence[Sequence[Shift]], mask: Tensor, guidance: float
+    ) -> Denoiser:
+        network = self._model.denoiser if self._settings.denoiser is None else self._settings.denoiser
+
+        def bound(own: Sequence[Prompt]) -> Denoiser:
+            return network.bind(self._model.prompt_encoder(own), mask)
+
+        denoiser = classifier_free(bound(prompts), bound([Prompt()] * len(prompts)), guidance)
+        for one_each in zip_longest(*steering, fillvalue=NO_SHIFT):
+            towards, away, amounts = zip(*one_each, strict=True)
+            scaled = guidance * torch.tensor(amounts, device=mask.device)
+            denoiser = shifted(denoiser, bound(towards), bound(away), scaled)
+        return denoiser
 
     def decoder_input(self, latents: Tensor, prompts: Sequence[Prompt], sampling: Sampling) -> DecoderInput:
         log_snr = latents.new_full((len(latents),), sampling.plan_log_snr)
@@ -93,7 +181,15 @@ class DiffusionWriter:
         log_snr = torch.full_like(given.plan_log_snr, least + closeness * (most - least))
         return given.worded(wording, noise[:, : wording.shape[1]].to(wording), log_snr)
 
-    def decode(self, given: DecoderInput, seeds: Sequence[int], sampling: Sampling) -> list[str]:
+    def decode(
+        self,
+        given: DecoderInput,
+        seeds: Sequence[int],
+        sampling: Sampling,
+        openings: Sequence[Sequence[int]] = (),
+        *,
+        shortlisted: bool = False,
+    ) -> list[str]:
         codec = self._model.codec
         penalty = sampling.repeat_penalty * (1 - sampling.closeness)  # a copy repeats what its source repeats
         return decode(
@@ -104,9 +200,6 @@ class DiffusionWriter:
             temperature=sampling.temperature,
             min_p=sampling.min_p,
             repeat_costs=penalty * codec.encoder.gist.token_weights if penalty else None,
+            openings=openings,
+            shortlisted=shortlisted,
         )
-
-
-def _with_own_values(text: str, request: Request, stand_ins: Mapping[str, str]) -> str:
-    values = {word: request.attributes[field] for field, word in stand_ins.items()}
-    return re.sub(r"\w+", lambda word: values.get(word[0], word[0]), text) if values else text

@@ -76,6 +76,7 @@ class Settings:
     batch_size: int = 32
     allow_unknown: bool = False
     unique: bool = False
+    verify: bool = False
 
     def __post_init__(self) -> None:
         self._over(Sampling())

@@ -6,8 +6,7 @@ import torch
 
 from promptdiffusion.model import Model
 from promptdiffusion.models.backbone import group_by_length
-from promptdiffusion.models.latent_reader import DecoderInput
-from promptdiffusion.training.codec_inputs import PLAN_LOG_SNR
+from promptdiffusion.models.latent_reader import PLAN_LOG_SNR, DecoderInput
 
 BATCH_TOKENS = 512
 

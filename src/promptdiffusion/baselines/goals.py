@@ -27,7 +27,8 @@ class Goal:
             goals.append(
                 cls("pos" if request.pos else "length", domain, ("", ""), request.pos or (), request.word_count)
             )
-        if len(goals) != 1 or goals[0].kind not in config.steering or request.only or request.examples or request.like:
+        others = request.model_dump(exclude_defaults=True, exclude={"attributes", "pos", "length"})
+        if len(goals) != 1 or goals[0].kind not in config.steering or others:
             raise PromptDiffusionError(
                 f"This {config.system} model follows exactly one control; "
                 f"give {' or '.join(_FLAGS[kind] for kind in config.steering)}, and no other."

@@ -66,8 +66,7 @@ class RivalRun:
             record = {
                 "texts": len(texts),
                 "seed": self._seed,
-                "hardware": f"{rival.runtime.device.type}, {rival.runtime.precision}, "
-                f"threads: {torch.get_num_threads()}",
+                "hardware": rival.runtime.hardware,
                 "stages": stages,
                 "checks": rival.checks(texts),
                 "run": run_id,

@@ -1,6 +1,5 @@
 """`promptdiffusion generate`"""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -9,29 +8,35 @@ from typer import Option
 from promptdiffusion.cli import options
 from promptdiffusion.errors import PromptDiffusionError
 from promptdiffusion.files import json_lines
-from promptdiffusion.progress import notify
 
 
 def generate(
-    set_: Annotated[list[str] | None, Option("--set", metavar="FIELD=VALUE", help="An attribute; repeatable.")] = None,
+    set_: options.Set = None,
     only: Annotated[bool, Option("--only", help="State these attributes and no others.")] = False,
     example: Annotated[list[str] | None, Option(help="A text of the class; repeatable. Needs no label.")] = None,
     like: Annotated[str | None, Option(help="Write new text on the subject of this one.")] = None,
     retrieve_from: Annotated[Path | None, Option(help="Find the example in this file of your own texts.")] = None,
     length: Annotated[int | None, Option(help="In words; punctuation marks count.")] = None,
     pos: Annotated[str | None, Option(help='Universal POS tags, such as "PROPN AUX DET NOUN PUNCT".')] = None,
+    keep: options.Keep = None,
+    avoid: options.Avoid = None,
+    weight: Annotated[
+        list[str] | None, Option(metavar="FIELD=WEIGHT", help="How much an attribute counts, 0 to 5; usually 1.")
+    ] = None,
     requests: Annotated[Path | None, Option(help="A JSON Lines file with one request a line.")] = None,
     n: Annotated[int, Option("-n", help="Texts for each request.")] = 1,
-    seed: Annotated[int | None, Option(help="Repeats a run. Default: a new one, which is printed.")] = None,
+    seed: options.Seed = None,
     format_: Annotated[str | None, Option("--format", help="text or jsonl. Default: by --out, else text.")] = None,
     out: Annotated[Path | None, Option(help="Write to this file as the run goes.")] = None,
     resume: Annotated[bool, Option("--resume", help="Continue an interrupted run into --out.")] = False,
     force: Annotated[bool, Option("--force", help="Replace --out.")] = False,
-    unique: Annotated[bool, Option("--unique", help="Redraw duplicates.")] = False,
+    unique: options.Unique = False,
+    verify: options.Verify = False,
     allow_unknown: Annotated[
         bool, Option("--allow-unknown", help="Accept values and pairings the model never saw.")
     ] = False,
     model: options.ModelOption = None,
+    fast: options.Fast = False,
     system: Annotated[str | None, Option(help="A rival, such as gpt2-beam; --model is its folder.")] = None,
     guidance: options.Guidance = None,
     steps: options.Steps = None,
@@ -54,8 +59,13 @@ def generate(
         "like": like,
         "length": length,
         "pos": pos,
+        "keep": keep,
+        "avoid": options.avoided(avoid),
+        "weights": options.pairs(weight, "--weight"),
     }
-    if requests is not None and (set_ or only or example or (like, length, pos) != (None, None, None)):
+    if requests is not None and (
+        set_ or only or example or keep or avoid or weight or (like, length, pos) != (None, None, None)
+    ):
         raise PromptDiffusionError("--requests does not combine with other controls; put them in its lines.")
     if resume and out is None:
         raise PromptDiffusionError("--resume continues a file; name it with --out.")
@@ -63,14 +73,9 @@ def generate(
         if out is not None and path is not None and out.resolve() == path.resolve():
             raise PromptDiffusionError(f"--out is the {role} itself; choose another.")
 
-    from promptdiffusion.cli.sources import open_source
-    from promptdiffusion.output import OutputFile, choose_format, format_lines
-    from promptdiffusion.pipeline import new_seed
-    from promptdiffusion.retrieval import check_texts
-    from promptdiffusion.runtime import Runtime
+    from promptdiffusion.cli.writing import Writing
     from promptdiffusion.settings import Settings
 
-    format_, runtime = choose_format(format_, out), Runtime.choose(device, precision)
     settings = Settings(
         guidance=guidance,
         steps=steps,
@@ -83,33 +88,19 @@ def generate(
         batch_size=batch_size,
         allow_unknown=allow_unknown,
         unique=unique,
+        verify=verify,
     )
-    source = open_source(model, system, settings, retrieve_from is not None)
-    checked = source.check([("", flags)] if requests is None else json_lines(requests), n)
-    if not checked:
-        raise PromptDiffusionError(f"{requests} holds no requests; write one JSON object a line.")
-    own_texts = [] if retrieve_from is None else check_texts(retrieve_from)
-
-    if out is None:
-        source.load(runtime, backbone)
-        if seed is None:
-            seed = new_seed()
-            notify(f"Seed {seed}")
-        for _, results in source.batches(checked, n, seed, own_texts, 0, set()):
-            sys.stdout.buffer.write(format_lines(results, format_))
-            sys.stdout.flush()
-        return
-
-    run = {
-        "requests": (checked, n),
-        **{name.replace("_", " "): value for name, value in vars(settings).items()},
-        "model": source.identity,
-        "texts to retrieve from": own_texts,
-        "format": format_,
-    }
-    file = OutputFile(out, format_, run, seed, resume=resume, force=force)
-    source.load(runtime, backbone)
-    if seed is None:
-        notify(f"Seed {file.seed}")
-    seen = file.texts() if unique else set()
-    file.write(source.batches(checked, n, file.seed, own_texts, file.start, seen))
+    Writing(
+        settings=settings,
+        model=model,
+        fast=fast,
+        device=device,
+        precision=precision,
+        backbone=backbone,
+        format_=format_,
+        system=system,
+        retrieve_from=retrieve_from,
+        out=out,
+        resume=resume,
+        force=force,
+    ).run([("", flags)] if requests is None else json_lines(requests), n, seed)

@@ -8,11 +8,13 @@ import typer
 
 from promptdiffusion.cli.ablate import ablate
 from promptdiffusion.cli.augment import augment
+from promptdiffusion.cli.edit import blend, edit
 from promptdiffusion.cli.evaluate import evaluate
 from promptdiffusion.cli.generate import generate
 from promptdiffusion.cli.info import info
 from promptdiffusion.cli.inspect import inspect
 from promptdiffusion.cli.reproduce import reproduce
+from promptdiffusion.cli.serve import serve
 from promptdiffusion.cli.train import train
 from promptdiffusion.errors import PromptDiffusionError
 
@@ -21,7 +23,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (generate, info, inspect, train, augment, evaluate, ablate, reproduce):
+for command in (generate, edit, blend, serve, info, inspect, train, augment, evaluate, ablate, reproduce):
     app.command()(command)
 
 

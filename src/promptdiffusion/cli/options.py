@@ -8,6 +8,14 @@ from typer import Option
 from promptdiffusion.errors import PromptDiffusionError
 
 ModelOption = Annotated[Path | None, Option("--model", help="A model folder. Default: the shipped model.")]
+Fast = Annotated[bool, Option("--fast", help="8-bit weights, fewer steps and a shortlist of the vocabulary.")]
+Set = Annotated[list[str] | None, Option("--set", metavar="FIELD=VALUE", help="An attribute; repeatable.")]
+Avoid = Annotated[list[str] | None, Option(metavar="FIELD=VALUE", help="A value to steer away from; repeatable.")]
+Keep = Annotated[list[str] | None, Option(metavar="PHRASE", help="Write this word for word; repeatable.")]
+Seed = Annotated[int | None, Option(help="Repeats a run. Default: a new one, which is printed.")]
+Format = Annotated[str | None, Option("--format", help="text or jsonl.")]
+Unique = Annotated[bool, Option("--unique", help="Redraw duplicates.")]
+Verify = Annotated[bool, Option("--verify", help="Redraw texts that miss a control, and mark any that still do.")]
 Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.")]
 Precision = Annotated[str, Option(help="auto, fp32, bf16 or fp16.")]
 BackboneOption = Annotated[str | None, Option("--backbone", help="A folder that holds BART, for use offline.")]
@@ -54,6 +62,15 @@ def label_columns(given: list[str] | None, no_labels: bool) -> list[str] | None:
     if given and no_labels:
         raise PromptDiffusionError("Both --label-column and --no-labels are given; keep one.")
     return [] if no_labels else given or None
+
+
+def avoided(given: list[str] | None) -> dict[str, list[str]]:
+    """One field may have several values to avoid."""
+    found: dict[str, list[str]] = {}
+    for pair in given or []:
+        ((field, value),) = pairs([pair], "--avoid").items()
+        found.setdefault(field, []).append(value)
+    return found
 
 
 def pairs(given: list[str] | None, flag: str) -> dict[str, str]:

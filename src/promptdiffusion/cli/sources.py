@@ -4,8 +4,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from promptdiffusion.drawing import write_in_batches
 from promptdiffusion.errors import PromptDiffusionError
-from promptdiffusion.pipeline import PromptDiffusion, RequestLike, check_requests, write_in_batches
+from promptdiffusion.pipeline import PromptDiffusion, RequestLike, check_requests
 from promptdiffusion.prompts.request import Request, Result
 from promptdiffusion.runtime import Runtime
 from promptdiffusion.settings import Sampling, Settings
@@ -15,15 +16,16 @@ Batches = Iterator[tuple[int, list[Result]]]
 
 
 class OurSource:
-    def __init__(self, model: Path | None, settings: Settings, is_retrieving: bool) -> None:
+    def __init__(self, model: Path | None, settings: Settings, is_retrieving: bool, fast: bool) -> None:
         self._folder, self._settings, self._is_retrieving = ModelFolder.open(model), settings, is_retrieving
-        self.identity: object = (self._folder.weights_sha256, self._folder.config.defaults)
+        self._fast = fast
+        self.identity: object = (self._folder.weights_sha256, self._folder.config.defaults, fast)
 
     def check(self, requests: Iterable[tuple[str, RequestLike]], n: int) -> list[Request]:
         return check_requests(requests, n, self._folder.config.catalogue, self._settings, self._is_retrieving)
 
     def load(self, runtime: Runtime, backbone: str | None) -> None:
-        self._pipeline = PromptDiffusion(self._folder.load(runtime, backbone))
+        self._pipeline = PromptDiffusion(self._folder.load(runtime, backbone), fast=self._fast)
 
     def batches(
         self, requests: Sequence[Request], n: int, seed: int, own_texts: Sequence[str], start: int, seen: set[str]
@@ -34,12 +36,10 @@ class OurSource:
 class RivalSource:
     """The rivals are imported late, so that our own start-up does not wait for them."""
 
-    def __init__(self, model: Path | None, system: str | None, settings: Settings, is_retrieving: bool) -> None:
+    def __init__(self, model: Path | None, system: str | None, settings: Settings) -> None:
         from promptdiffusion.baselines.folder import RivalFolder, with_steering
 
         folder, self._settings = RivalFolder.open(model, system), settings
-        if settings.allow_unknown or is_retrieving:
-            raise PromptDiffusionError("--allow-unknown and --retrieve-from are not for rivals; leave them out.")
         changes = {name: value for name in Sampling.model_fields if (value := vars(settings).get(name)) is not None}
         self._folder = replace(folder, config=with_steering(folder.config, **changes))
         self.identity: object = (folder.weights_sha256, self._folder.config.steering)
@@ -56,12 +56,16 @@ class RivalSource:
     def batches(
         self, requests: Sequence[Request], n: int, seed: int, own_texts: Sequence[str], start: int, seen: set[str]
     ) -> Batches:
-        return write_in_batches(self._rival, requests, n, seed, self._settings, start, seen)
+        return write_in_batches(
+            self._rival, self._folder.config.catalogue, requests, n, seed, self._settings, start, seen
+        )
 
 
 def open_source(
-    model: Path | None, system: str | None, settings: Settings, is_retrieving: bool
+    model: Path | None, system: str | None, settings: Settings, is_retrieving: bool, fast: bool
 ) -> OurSource | RivalSource:
-    if system is not None or rival_in(model):
-        return RivalSource(model, system, settings, is_retrieving)
-    return OurSource(model, settings, is_retrieving)
+    if system is None and not rival_in(model):
+        return OurSource(model, settings, is_retrieving, fast)
+    if settings.allow_unknown or is_retrieving or fast:
+        raise PromptDiffusionError("--allow-unknown, --fast and --retrieve-from are not for rivals; leave them out.")
+    return RivalSource(model, system, settings)

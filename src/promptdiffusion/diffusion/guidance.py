@@ -14,3 +14,31 @@ def classifier_free(conditional: Denoiser, unconditional: Denoiser, scale: float
         return unconditional(z_t, log_snr).lerp(conditional(z_t, log_snr), scale)
 
     return guided
+
+
+def shifted(denoiser: Denoiser, towards: Denoiser, away: Denoiser, amounts: Tensor) -> Denoiser:
+    """Add the difference between two prompts' estimates, `amounts[b]` times over for row b."""
+
+    def moved(z_t: Tensor, log_snr: Tensor) -> Tensor:
+        return denoiser(z_t, log_snr) + amounts[:, None, None] * (towards(z_t, log_snr) - away(z_t, log_snr))
+
+    return moved
+
+
+def anchored(denoiser: Denoiser, z0: Tensor, until: float) -> Denoiser:
+    """Answer `z0` up to a log SNR. Any sampler then arrives at its next level with `z0` under that level's noise."""
+
+    def held(z_t: Tensor, log_snr: Tensor) -> Tensor:
+        return z0 if (log_snr <= until).all() else denoiser(z_t, log_snr)
+
+    return held
+
+
+def watched(denoiser: Denoiser, seen: list[tuple[Tensor, Tensor]]) -> Denoiser:
+    """Keep each step's noisy latent and log SNR in `seen`."""
+
+    def recorded(z_t: Tensor, log_snr: Tensor) -> Tensor:
+        seen.append((z_t, log_snr))
+        return denoiser(z_t, log_snr)
+
+    return recorded

@@ -3,7 +3,7 @@
 The layers are run here, not by `transformers`, because every one of them takes a nudge from the latent.
 """
 
-from collections.abc import Callable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -17,7 +17,7 @@ from promptdiffusion.models.config import CodecConfig
 from promptdiffusion.models.latent_reader import DecoderInput, LatentReader, Reading
 from promptdiffusion.models.layers import attend
 from promptdiffusion.models.lora import AdaptedLinear
-from promptdiffusion.models.packed import packed_linear
+from promptdiffusion.models.packed import Linear, packed_linear
 
 
 @dataclass
@@ -67,7 +67,8 @@ class Decoder(nn.Module):
         frozen_layers = backbone.bart.decoder.layers
         self.reader = LatentReader(config, backbone.width, len(frozen_layers) + 1)
         self.layers = nn.ModuleList(AdaptedLayer(config.lora_rank, layer) for layer in frozen_layers)
-        self._output_layer: Callable[[Tensor], Tensor] = partial(linear, weight=backbone.bart.shared.weight)
+        self._output_layer: Linear = partial(linear, weight=backbone.bart.shared.weight)
+        self._shortlist: tuple[Tensor, Linear] | None = None
 
     def start(self, given: DecoderInput) -> DecoderState:
         reading = self.reader.start(given)
@@ -87,9 +88,19 @@ class Decoder(nn.Module):
             hidden, state.past[index] = layer(hidden + nudge, state.memory[index], state.memory_mask, state.past[index])
         return hidden + last_nudge + state.reading.leaning
 
-    def logits(self, hidden: Tensor) -> Tensor:
-        """Scores over BART's whole vocabulary."""
-        return self._output_layer(hidden).float()
+    def logits(self, hidden: Tensor, *, shortlisted: bool = False) -> Tensor:
+        """Scores over BART's whole vocabulary. A token that is left off the shortlist gets minus infinity."""
+        if not (shortlisted and self._shortlist):
+            return self._output_layer(hidden).float()
+        ids, layer = self._shortlist
+        scores = layer(hidden).float()
+        logits = scores.new_full((*scores.shape[:-1], self.backbone.vocabulary_size), -torch.inf)
+        return logits.index_copy_(-1, ids, scores)
+
+    def set_shortlist(self, tokens: Iterable[int]) -> None:
+        table = self.backbone.bart.shared.weight.data
+        ids = torch.tensor(sorted({self.backbone.end_id, *tokens} & {*range(len(table))}), device=table.device)
+        self._shortlist = ids, packed_linear(table[ids], int8=True)
 
     def forced_states(self, tokens: Tensor, given: DecoderInput) -> Tensor:
         """The states `[B, T + 1, H]` from which each token and the end marker are predicted."""
@@ -102,9 +113,11 @@ class Decoder(nn.Module):
         losses = cross_entropy(logits.flatten(0, 1), targets.flatten(), reduction="none").view_as(targets)
         return losses * (targets != self.backbone.pad_id)
 
-    def merge_adapters(self) -> None:
+    def merge_adapters(self, *, int8: bool = False) -> None:
         """Make ready for generation. The decoder no longer trains afterwards."""
-        self._output_layer = packed_linear(self.backbone.bart.shared.weight.data)
+        self._output_layer = packed_linear(self.backbone.bart.shared.weight.data, int8=int8)
+        if int8:
+            self.reader.round_to_int8()
         for module in self.modules():
             if isinstance(module, AdaptedLinear):
-                module.merge()
+                module.merge(int8=int8)

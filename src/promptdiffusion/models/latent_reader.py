@@ -10,12 +10,13 @@ from torch.nn.functional import gelu, pad
 from promptdiffusion.diffusion.process import add_noise, scales
 from promptdiffusion.models.config import CodecConfig
 from promptdiffusion.models.layers import mlp, normalise, waves, zeroed
+from promptdiffusion.models.packed import Linear, packed_linear
 
 LOOK_AHEAD_WORDS = 8  # the word being written and the next seven
 SLOTS = 6  # of memory for the plan
 MAX_OVERRUN = 1  # every overrun reads alike, however long
 COUNTDOWN_OFFSET = MAX_OVERRUN + 1  # the row for no words left; row 0 is for a free length
-WORDING_LOG_SNR = (-3.0, 4.0)  # the range it is trained on
+PLAN_LOG_SNR, WORDING_LOG_SNR = (-1.5, 3.0), (-3.0, 4.0)  # the ranges they are trained on
 NO_WORDING = -8.0  # the log SNR of a wording that is not given
 NUDGE_SCALE = 0.25  # so that early updates do not swamp BART's own states
 
@@ -40,6 +41,9 @@ class DecoderInput:
     @classmethod
     def unworded(cls, plan: Tensor, log_snr: Tensor, skeleton: Tensor, word_count: Tensor) -> "DecoderInput":
         return cls(plan, log_snr, skeleton, word_count, plan[:, :0], torch.full_like(log_snr, NO_WORDING))
+
+    def select(self, rows: Sequence[int]) -> "DecoderInput":
+        return DecoderInput(*(part[list(rows)] for part in vars(self).values()))
 
     def worded(self, wording: Tensor, noise: Tensor, log_snr: Tensor) -> "DecoderInput":
         """With a clean wording, blurred by `noise`."""
@@ -79,6 +83,10 @@ class LatentReader(nn.Module):
         self.mix = mlp(2 * width, 2 * width, width)
         self.to_nudges = zeroed(nn.Linear(width, nudged_layers * bart_width, bias=False))
         nn.init.normal_(self.read_countdown.weight, std=0.5)
+        self._packed_nudges: Linear | None = None
+
+    def round_to_int8(self) -> None:
+        self._packed_nudges = packed_linear(self.to_nudges.weight.data, int8=True)
 
     def fit_wording(self, wording: Tensor, states: Tensor) -> None:
         """Start by restoring BART's own states, which its decoder already knows how to copy from."""
@@ -118,4 +126,4 @@ class LatentReader(nn.Module):
 
     def nudges(self, cues: Tensor) -> tuple[Tensor, ...]:
         """One `[B, T, H]` tensor a layer."""
-        return self.to_nudges(NUDGE_SCALE * cues).chunk(self._nudged_layers, -1)
+        return (self._packed_nudges or self.to_nudges)(NUDGE_SCALE * cues).chunk(self._nudged_layers, -1)

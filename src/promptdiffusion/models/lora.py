@@ -30,9 +30,9 @@ class AdaptedLinear(nn.Module):
         return outputs.unflatten(0, inputs.shape[:-1])
 
     @torch.no_grad()
-    def merge(self) -> None:
+    def merge(self, *, int8: bool = False) -> None:
         """Fold the adapter into the weight for generation. It no longer trains afterwards."""
         if self._merged is None:
             weight = torch.addmm(self._weight.float(), self.up, self.down).to(self._weight.dtype)
-            self._merged = packed_linear(weight, self._bias)
+            self._merged = packed_linear(weight, self._bias, int8=int8)
             del self._weight

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 from pydantic import BaseModel, ConfigDict
 
@@ -30,11 +30,14 @@ class Catalogue(BaseModel):
     placeholders: dict[str, str]  # by field: the word that stands in for a value the model never saw
 
     def domains_for(self, request: Request) -> dict[str, Domain]:
-        """The domains that have all of a resolved request's attributes."""
+        """The domains that have all the fields that a resolved request sets or avoids."""
+        fields = (request.attributes.keys() | request.avoid.keys()) - {DOMAIN_FIELD}
         return {
             name: domain
             for name, domain in self.domains.items()
-            if all(pair[0] in domain.fields or pair == (DOMAIN_FIELD, name) for pair in request.attributes.items())
+            if fields <= {*domain.fields}
+            and request.attributes.get(DOMAIN_FIELD, name) == name
+            and name not in request.avoid.get(DOMAIN_FIELD, ())
         }
 
     def stand_ins(self, request: Request) -> dict[str, str]:
@@ -49,32 +52,58 @@ class Catalogue(BaseModel):
         """The request in the model's own spelling, or an error that names the nearest valid one."""
         attributes: dict[str, str] = {}
         for given_field, given_value in request.attributes.items():
-            field = _spelling(given_field, self.fields)
-            if field is None:
-                raise PromptDiffusionError(
-                    f"Unknown field {given_field[:50]!r}; did you mean {closest(given_field, self.fields, 1)}? "
-                    f"The fields are {', '.join(self.fields)}."
-                )
-            value = _spelling(given_value, self.fields[field])
-            if value is None and not allow_unknown:
-                raise PromptDiffusionError(
-                    f"The model never saw {field}={given_value!r}; the closest known values are "
-                    f"{closest(given_value, self.fields[field])}. Use one, or --allow-unknown to run it anyway."
-                )
-            if attributes.setdefault(field, value or given_value) != (value or given_value):
+            field = self._field(given_field)
+            remedy = None if allow_unknown or field in self.placeholders else ", or --allow-unknown to run it anyway"
+            value = self._value(field, given_value, remedy)
+            if attributes.setdefault(field, value) != value:
                 raise PromptDiffusionError(f"The field {field!r} is given two values; keep one.")
-        resolved = request.model_copy(update={"attributes": attributes})
+        avoid, weights = self._avoided(request, attributes), self._weights(request, attributes)
+        resolved = request.model_copy(update={"attributes": attributes, "avoid": avoid, "weights": weights})
         domains = self.domains_for(resolved)
         if not (domains or allow_unknown):
             belonging = "; ".join(f"{name}: {', '.join(domain.fields)}" for name, domain in self.domains.items())
             raise PromptDiffusionError(
-                f"No domain has {' and '.join(attributes)} as given ({belonging}). "
+                f"No domain has {' and '.join(attributes | avoid)} as given ({belonging}). "
                 "Keep to one, or use --allow-unknown to run it anyway."
             )
         if request.pos and not any(domain.has_tags for domain in self.domains.values()):
             raise PromptDiffusionError("This model was trained without POS tags; leave them out, or give a length.")
         _check_length(request, (domains or self.domains).values())
         return resolved
+
+    def _avoided(self, request: Request, attributes: Mapping[str, str]) -> dict[str, tuple[str, ...]]:
+        avoid: dict[str, tuple[str, ...]] = {}
+        for given_field, values in request.avoid.items():
+            field = self._field(given_field)
+            avoid[field] = tuple(dict.fromkeys([*avoid.get(field, ()), *(self._value(field, v, "") for v in values)]))
+            if attributes.get(field) in avoid[field]:
+                raise PromptDiffusionError(f"{field}={attributes[field]} is both set and avoided; keep one.")
+        return {field: values for field, values in avoid.items() if values}
+
+    def _weights(self, request: Request, attributes: Mapping[str, str]) -> dict[str, float]:
+        weights = {self._field(field): weight for field, weight in request.weights.items()}
+        for field in weights.keys() - attributes.keys():
+            raise PromptDiffusionError(f"{field!r} has a weight but no value; set it, as in --set {field}=VALUE.")
+        return weights
+
+    def _field(self, given: str) -> str:
+        field = _spelling(given, self.fields)
+        if field is None:
+            raise PromptDiffusionError(
+                f"Unknown field {given[:50]!r}; did you mean {closest(given, self.fields, 1)}? "
+                f"The fields are {', '.join(self.fields)}."
+            )
+        return field
+
+    def _value(self, field: str, given: str, other_remedy: str | None) -> str:
+        """With no `other_remedy`, a new value stands as it is."""
+        value = _spelling(given, self.fields[field])
+        if value is None and other_remedy is not None:
+            raise PromptDiffusionError(
+                f"The model never saw {field}={given!r}; the closest known values are "
+                f"{closest(given, self.fields[field])}. Use one{other_remedy}."
+            )
+        return value or given
 
 
 def _check_length(request: Request, domains: Collection[Domain]) -> None:

@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Annotated, Any, Protocol
 
-from pydantic import BaseModel, ConfigDict, ValidationError, field_validator, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from promptdiffusion.errors import PromptDiffusionError, closest, first_line
 
@@ -16,6 +16,9 @@ POS_TAGS = (
 MAX_EXAMPLES = 8
 MAX_EXAMPLE_CHARACTERS = 10_000
 MAX_VALUE_CHARACTERS = 200
+MAX_PHRASES, MAX_AVOIDED, MAX_WEIGHT, MAX_BLEND_POINTS = 4, 8, 5, 101
+
+Share = Annotated[float, Field(ge=0, le=1)]
 
 
 class Request(BaseModel):
@@ -29,6 +32,13 @@ class Request(BaseModel):
     like: str | None = None  # a text on the subject
     length: int | None = None  # in words; punctuation marks count
     pos: tuple[str, ...] | None = None
+    keep: tuple[str, ...] = ()  # phrases to write word for word
+    avoid: dict[str, tuple[str, ...]] = {}
+    weights: dict[str, Annotated[float, Field(ge=0, le=MAX_WEIGHT)]] = {}  # of attributes; 1 is as usual
+    edit: str | None = None  # a text to start from
+    strength: Share | None = None  # of the edit: 0 stays close, 1 is free
+    towards: str | None = None  # a text to blend with `like`
+    share: Share | None = None  # of `towards` in the blend
 
     def __init__(self, /, **controls: Any) -> None:
         try:
@@ -49,6 +59,11 @@ class Request(BaseModel):
     def word_count(self) -> int | None:
         return len(self.pos) if self.pos else self.length
 
+    @property
+    def texts(self) -> tuple[str, ...]:
+        """The user's own texts that the model reads."""
+        return tuple(filter(None, (self.like, self.towards, self.edit, *self.examples)))
+
     @model_validator(mode="before")
     @classmethod
     def _known_keys(cls, given: dict[str, Any]) -> dict[str, Any]:
@@ -67,7 +82,32 @@ class Request(BaseModel):
     def _yes_or_no(cls, given: Any) -> Any:
         if not isinstance(given, Mapping):
             return given
-        return {key: ("no", "yes")[value] if isinstance(value, bool) else value for key, value in given.items()}
+        return {key: _in_words(value) for key, value in given.items()}
+
+    @field_validator("avoid", mode="before")
+    @classmethod
+    def _one_value(cls, given: Any) -> Any:
+        if not isinstance(given, Mapping):
+            return given
+        return {key: [*map(_in_words, own if isinstance(own, list | tuple) else [own])] for key, own in given.items()}
+
+    @field_validator("avoid")
+    @classmethod
+    def _few_avoided(cls, avoid: dict[str, tuple[str, ...]]) -> dict[str, tuple[str, ...]]:
+        values = [value for own in avoid.values() for value in own]
+        if len(values) > MAX_AVOIDED or not all(0 < len(value) <= MAX_VALUE_CHARACTERS for value in values):
+            raise ValueError(f"give at most {MAX_AVOIDED} values, each of 1 to {MAX_VALUE_CHARACTERS} characters.")
+        return avoid
+
+    @field_validator("keep")
+    @classmethod
+    def _usable_phrases(cls, given: tuple[str, ...]) -> tuple[str, ...]:
+        phrases = tuple(dict.fromkeys(map(_one_line, given)))
+        if not all(phrases) or len(phrases) > MAX_PHRASES or sum(map(len, phrases)) > MAX_VALUE_CHARACTERS:
+            raise ValueError(
+                f"give at most {MAX_PHRASES} phrases, none empty, of up to {MAX_VALUE_CHARACTERS} characters together."
+            )
+        return phrases
 
     @field_validator("attributes")
     @classmethod
@@ -75,11 +115,11 @@ class Request(BaseModel):
         for field, value in attributes.items():
             if not 0 < len(value) <= MAX_VALUE_CHARACTERS:
                 raise ValueError(f"give {field[:50]!r} a value of 1 to {MAX_VALUE_CHARACTERS} characters.")
-        return attributes
+        return {field: _one_line(value) for field, value in attributes.items()}
 
-    @field_validator("examples", mode="before")
+    @field_validator("examples", "keep", mode="before")
     @classmethod
-    def _one_example(cls, given: Any) -> Any:
+    def _one_text(cls, given: Any) -> Any:
         return [given] if isinstance(given, str) else given
 
     @field_validator("examples")
@@ -91,12 +131,12 @@ class Request(BaseModel):
             raise ValueError(f"one is empty or too long; give 1 to {MAX_EXAMPLE_CHARACTERS:,} characters.")
         return examples
 
-    @field_validator("like")
+    @field_validator("like", "edit", "towards")
     @classmethod
-    def _usable_like(cls, like: str) -> str:
-        if not 0 < len(like) <= MAX_EXAMPLE_CHARACTERS:
+    def _usable_text(cls, text: str) -> str:
+        if not 0 < len(text) <= MAX_EXAMPLE_CHARACTERS:
             raise ValueError(f"the text is empty or too long; give 1 to {MAX_EXAMPLE_CHARACTERS:,} characters.")
-        return like
+        return text
 
     @field_validator("pos", mode="before")
     @classmethod
@@ -123,7 +163,30 @@ class Request(BaseModel):
             )
         if self.only and not self.attributes:
             raise ValueError("'only' limits a text to its attributes, but none are set; set some.")
+        if self.edit and (self.like or self.pos):
+            raise ValueError("An edit follows its own text; leave out 'like' and 'pos'.")
+        if self.strength is not None and not self.edit:
+            raise ValueError("'strength' is that of an edit; give the text as 'edit', or leave it out.")
+        if (self.towards and not self.like) or (self.share is not None and not self.towards):
+            raise ValueError("A blend runs from one text to another; give both 'like' and 'towards'.")
         return self
+
+
+def blend_requests(first: str, second: str, points: int) -> list[Request]:
+    if not 2 <= points <= MAX_BLEND_POINTS:
+        raise PromptDiffusionError(f"A blend has 2 to {MAX_BLEND_POINTS} points, not {points}; ask for that many.")
+    return [Request(like=first, towards=second, share=round(point / (points - 1), 3)) for point in range(points)]
+
+
+def _in_words(value: object) -> object:
+    return ("no", "yes")[value] if isinstance(value, bool) else value
+
+
+def _one_line(text: str) -> str:
+    """For words that go into a text, which is one line of the output."""
+    if any("\ud800" <= sign <= "\udfff" or not (sign >= " " or sign.isspace()) for sign in text):
+        raise ValueError(f"{text[:50]!r} holds a control character; remove it.")
+    return " ".join(text.split())
 
 
 @dataclass(frozen=True)
@@ -131,6 +194,7 @@ class Result:
     text: str
     seed: int  # this text's own seed
     request: Request
+    misses: tuple[str, ...] = ()  # the controls that it fails, if it was verified
 
 
 class TextGenerator(Protocol):

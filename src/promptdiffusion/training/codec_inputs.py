@@ -10,10 +10,9 @@ from torch import Tensor
 
 from promptdiffusion.diffusion.process import add_noise
 from promptdiffusion.models.codec import Codec
-from promptdiffusion.models.latent_reader import WORDING_LOG_SNR, DecoderInput
+from promptdiffusion.models.latent_reader import PLAN_LOG_SNR, WORDING_LOG_SNR, DecoderInput
 from promptdiffusion.training.encoded_corpus import EncodedText, padded_states
 
-PLAN_LOG_SNR = (-1.5, 3.0)
 SKELETON_LOG_SNR = (1.0, 4.0)
 # The shares with a skeleton and with a length. Prose is harder to write, so more of it comes with neither.
 RECORD_SHARES, PROSE_SHARES = (0.3, 0.35), (0.07, 0.2)

@@ -9,13 +9,13 @@ from torch.optim import Optimizer
 
 from promptdiffusion.models.backbone import group_by_length
 from promptdiffusion.models.codec import Codec
-from promptdiffusion.models.latent_reader import DecoderInput
+from promptdiffusion.models.latent_reader import PLAN_LOG_SNR, DecoderInput
 from promptdiffusion.models.search import decode
 from promptdiffusion.prompts.request import POS_TAGS
 from promptdiffusion.seeds import derive_seed, seeded_generator
 from promptdiffusion.training.batches import MixedOrder
 from promptdiffusion.training.candidates import CandidateDraws
-from promptdiffusion.training.codec_inputs import PLAN_LOG_SNR, CodecInputs, noised
+from promptdiffusion.training.codec_inputs import CodecInputs, noised
 from promptdiffusion.training.encoded_corpus import EncodedText, by_corpus, padded_tags
 from promptdiffusion.training.loop import Objective
 from promptdiffusion.training.optimizers import muon_and_adam

@@ -78,8 +78,7 @@ class Run:
             runtime, model = team.runtime, trainee.model
             record = job.record(used) | {
                 "seed": self._seed,
-                "hardware": f"{runtime.device.type}, {runtime.precision}, threads: {torch.get_num_threads()}"
-                + (f", processes: {team.size}" if team.size > 1 else ""),
+                "hardware": runtime.hardware + (f", processes: {team.size}" if team.size > 1 else ""),
                 "stages": stages,
                 "run": run_id,
             }

@@ -50,6 +50,7 @@ class Trainee:
             denoiser=recipe.denoiser,
             catalogue=catalogue,
             defaults=recipe.defaults.model_copy(update={"domains": domains}),
+            record_tokens=" ".join(map(str, sorted({id_ for text in train if text.source.record for id_ in text.ids}))),
         )
         if start is not None:
             self.model, start.config = start, config

@@ -59,14 +59,13 @@ class Entrants:
     def shipped_sha256(self) -> str:
         return ModelFolder.open(self.shipped_folder).weights_sha256
 
-    def shipped(self) -> tuple[DiffusionWriter, Training]:
-        return self._ours(self.shipped_folder)
+    def shipped(self, *, fast: bool = False) -> tuple[DiffusionWriter, Training]:
+        return self._ours(self.shipped_folder, fast=fast)
 
-    def _ours(self, folder: Path | None) -> tuple[DiffusionWriter, Training]:
+    def _ours(self, folder: Path | None, *, fast: bool = False) -> tuple[DiffusionWriter, Training]:
         opened = ModelFolder.open(folder)
         model = opened.load(self.evaluation.runtime, self.stand_ins.get(opened.config.backbone))
-        model.codec.decoder.merge_adapters()
-        return DiffusionWriter(model.eval(), Settings(batch_size=CHUNK)), model.config.training
+        return DiffusionWriter(model.for_generation(fast=fast), Settings(batch_size=CHUNK)), model.config.training
 
     def _trained_rival(self, name: str, table: str) -> Path:
         given, system, out = self.evaluation, SYSTEMS[name], self._folder(table, name)

@@ -12,7 +12,7 @@ from promptdiffusion.errors import PromptDiffusionError, closest, first_line
 from promptdiffusion.evaluation.report import OURS
 from promptdiffusion.files import read_text
 
-EQUAL_TIME = "promptdiffusion-equal-time"
+EQUAL_TIME, FAST = "promptdiffusion-equal-time", "promptdiffusion-fast"
 # A table goes by the name of the recipe that holds its corpora.
 TABLES: dict[str, dict[str, Kind]] = {
     "e2e": {"semantic": "attribute", "pos": "pos", "length": "length"},
@@ -21,8 +21,9 @@ TABLES: dict[str, dict[str, Kind]] = {
 TITLES = {name: system.title for name, system in SYSTEMS.items()} | {
     EQUAL_TIME: "Ours, equal time",
     OURS: "Ours, as shipped",
+    FAST: "Ours, fast path",
 }
-_IN_TABLE_2 = ("gpt2", "pplm", "fudge", "diffusion-lm", "bart", EQUAL_TIME, OURS)
+_IN_TABLE_2 = ("gpt2", "pplm", "fudge", "diffusion-lm", "bart", EQUAL_TIME, OURS, FAST)
 
 
 class RunRecord(BaseModel):

@@ -5,7 +5,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from promptdiffusion.evaluation.comparison.contests import CONTROL
-from promptdiffusion.evaluation.comparison.entries import TABLES, Entry, RunRecord, entries, title_of
+from promptdiffusion.evaluation.comparison.entries import FAST, TABLES, Entry, RunRecord, entries, title_of
 from promptdiffusion.evaluation.comparison.plots import plot_control
 from promptdiffusion.evaluation.comparison.quoted import QUOTED
 from promptdiffusion.evaluation.comparison.scoring import DIVERSITY, SHUFFLED, Comparison
@@ -81,13 +81,13 @@ def _runs(records: dict[Entry, RunRecord]) -> list[str]:
     """A row for each training run."""
     runs: dict[tuple[str, str], dict[str, RunRecord]] = {}
     for entry, record in records.items():
-        runs.setdefault((entry.system, entry.table), {})[entry.task] = record
+        runs.setdefault((entry.system, "all" if entry.system in (OURS, FAST) else entry.table), {})[entry.task] = record
     header = ["System", "Corpora", "Texts", "Trained on", "Steps", "Timed on", "Guidance chosen on dev", "Checks"]
     rows = [header, ["---"] * len(header)]
     for (system, table), own in runs.items():
         first = next(iter(own.values()))
         cells = [
-            "all" if system == OURS else table,
+            table,
             f"{first.training_texts:,}",
             first.training_hardware,
             ", ".join(f"{stage.replace('_', ' ')} {steps:,}" for stage, steps in first.training_steps.items()),

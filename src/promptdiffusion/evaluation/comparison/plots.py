@@ -3,14 +3,14 @@
 from pathlib import Path
 
 from promptdiffusion.evaluation.comparison.contests import CONTROL
-from promptdiffusion.evaluation.comparison.entries import TITLES, title_of
+from promptdiffusion.evaluation.comparison.entries import FAST, TITLES, title_of
 from promptdiffusion.evaluation.comparison.scoring import Comparison
 from promptdiffusion.evaluation.report import HUMAN, OURS
 from promptdiffusion.extras import extra
 from promptdiffusion.files import atomic_path
 
 PANELS_A_ROW = 3
-_MARKERS = "osv^DPX<>hp*"
+_MARKERS = "osv^DPX<>hp*x"
 
 
 def plot_control(comparison: Comparison, measure: str, label: str, path: Path) -> None:
@@ -24,7 +24,7 @@ def plot_control(comparison: Comparison, measure: str, label: str, path: Path) -
             if row := comparison.rows.get(f"{system}/{task}"):
                 x, y = row.scores[measure], row.scores[CONTROL[task]]
                 errors = [[[max(s.value - s.low, 0)], [max(s.high - s.value, 0)]] for s in (y, x)]
-                colour, size = ("black", 13) if system == OURS else (f"C{number}", 7)
+                colour, size = ("black", 13) if system == OURS else ("black" if system == FAST else f"C{number}", 7)
                 handles[system] = axes.errorbar(x.value, y.value, *errors, fmt=_MARKERS[number], color=colour, ms=size)
         human = axes.axvline(comparison.rows[f"{HUMAN}/{task}"].scores[measure].value, color="grey", linestyle="--")
         axes.set(title=task, xlabel=label, ylabel=CONTROL[task], ylim=(-3, 105))

@@ -5,8 +5,6 @@ from functools import cached_property
 from itertools import groupby
 from pathlib import Path
 
-import torch
-
 from promptdiffusion.baselines.folder import with_steering
 from promptdiffusion.baselines.rival import Rival
 from promptdiffusion.baselines.systems import SYSTEMS
@@ -14,7 +12,7 @@ from promptdiffusion.data.corpus import spread
 from promptdiffusion.evaluation.benchmark import Benchmark, in_chunks
 from promptdiffusion.evaluation.comparison.contests import CONTROL, Contests
 from promptdiffusion.evaluation.comparison.entrants import SEED, Entrants, Training
-from promptdiffusion.evaluation.comparison.entries import TABLES, Entry, RunRecord
+from promptdiffusion.evaluation.comparison.entries import FAST, TABLES, Entry, RunRecord
 from promptdiffusion.evaluation.comparison.tuning import Trial, best_strength, search
 from promptdiffusion.evaluation.report import OURS
 from promptdiffusion.evaluation.samples import write_samples
@@ -51,6 +49,8 @@ class SampleWriter:
                 self._write(entry, writer, training)
 
     def _entrant(self, system: str, table: str) -> tuple[TextGenerator, Training]:
+        if system == FAST:
+            return self._entrants.shipped(fast=True)
         if system not in SYSTEMS:
             return self._shipped if system == OURS else self._entrants.ours_at_equal_time(table)
         rival = self._entrants.rival(system, table)
@@ -63,7 +63,7 @@ class SampleWriter:
         if isinstance(writer, Rival):
             trials = self._tune(entry, writer)
             steering = writer.config.steering[TABLES[entry.table][entry.task]]
-        stages, threads = training["stages"], torch.get_num_threads()
+        stages = training["stages"]
         record = RunRecord(
             training_minutes=round(sum(stage["minutes"] for stage in stages.values()), 1),
             training_hardware=training["hardware"],
@@ -73,9 +73,9 @@ class SampleWriter:
             trials=trials,
             texts_a_second=self._shipped_speed(entry) if entry.system == OURS else self._speed(entry, writer),
             shipped_texts_a_second=self._shipped_speed(entry),
-            sampling_hardware=f"{self._runtime.device.type}, {self._runtime.precision}, threads: {threads}",
+            sampling_hardware=self._runtime.hardware,
             training_texts=training.get("texts") or sum(training["human_texts"].values()) + training["variants"],
-            weights_sha256=self._entrants.shipped_sha256 if entry.system == OURS else None,
+            weights_sha256=self._entrants.shipped_sha256 if entry.system in (OURS, FAST) else None,
             is_quick=self._entrants.is_quick,
         )
         entry.record(self._out).parent.mkdir(parents=True, exist_ok=True)

@@ -1,7 +1,7 @@
 """Where the shipped model loses, in sentences that follow from the scores."""
 
 from promptdiffusion.evaluation.comparison.contests import CONTROL
-from promptdiffusion.evaluation.comparison.entries import title_of
+from promptdiffusion.evaluation.comparison.entries import FAST, title_of
 from promptdiffusion.evaluation.comparison.scoring import DIVERSITY, Comparison
 from promptdiffusion.evaluation.report import HUMAN, OURS
 
@@ -11,7 +11,7 @@ def where_we_lose(comparison: Comparison) -> list[str]:
     lines = []
     for task in comparison.judges:
         rows = {name.split("/")[0]: row.scores for name, row in comparison.rows.items() if name.endswith(f"/{task}")}
-        ours, rivals = rows.get(OURS), [system for system in rows if system not in (OURS, HUMAN)]
+        ours, rivals = rows.get(OURS), [system for system in rows if system not in (OURS, FAST, HUMAN)]
         if ours is None or not rivals:
             continue
         measures = {"better control": (CONTROL[task], 1), "lower perplexity": ("Perplexity", -1)}

@@ -3,13 +3,12 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from promptdiffusion.control.checks import LENGTH_TOLERANCE
 from promptdiffusion.data.e2e import YES_NO_FIELD
 from promptdiffusion.evaluation.intervals import Score, bootstrap, percentage
 from promptdiffusion.measures.matching import states_value
 from promptdiffusion.measures.tagger import Tagged
 from promptdiffusion.prompts.request import Request
-
-LENGTH_TOLERANCE = 2
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,28 @@
+"""`promptdiffusion serve`"""
+
+from typing import Annotated
+
+from typer import Option
+
+from promptdiffusion.cli import options
+from promptdiffusion.extras import extra
+
+
+def serve(
+    host: Annotated[str, Option(help="Any other address lets other machines in, with no password.")] = "127.0.0.1",
+    port: Annotated[int, Option(min=1, max=65535)] = 7860,
+    share: Annotated[bool, Option("--share", help="Also open a public link through Gradio's servers.")] = False,
+    model: options.ModelOption = None,
+    fast: options.Fast = False,
+    device: options.Device = "auto",
+    precision: options.Precision = "auto",
+    backbone: options.BackboneOption = None,
+) -> None:
+    """Open a playground in the browser, with an HTTP API."""
+    extra("gradio", "playground")
+
+    from promptdiffusion.pipeline import PromptDiffusion
+    from promptdiffusion.playground.server import start
+
+    loaded = PromptDiffusion.from_pretrained(model, device=device, precision=precision, backbone=backbone, fast=fast)
+    start(loaded, host, port, share=share).block_thread()

@@ -1,0 +1,1 @@
+"""Control beyond a plain prompt: steering, edits, the user's own words, and checks."""

@@ -1,0 +1,45 @@
+"""Checking a text against those of its controls that need no outside judge."""
+
+import re
+
+from promptdiffusion.control.editing import Edit
+from promptdiffusion.control.facts import facts_of, is_stated_in_words
+from promptdiffusion.control.phrases import has_phrase
+from promptdiffusion.measures.matching import states_value
+from promptdiffusion.prompts.catalogue import DOMAIN_FIELD, Catalogue
+from promptdiffusion.prompts.request import Request
+
+LENGTH_TOLERANCE = 2
+
+
+def count_words(text: str) -> int:
+    """Punctuation marks count, and `'s` is one word."""
+    return len(re.findall(r"'?\w+|\S", text))
+
+
+def misses(text: str, request: Request, catalogue: Catalogue) -> tuple[str, ...]:
+    if request.edit:
+        request = Edit.of(request, catalogue).in_full(request, catalogue)
+    found = [
+        f"{field}={value}"
+        for field, value in request.attributes.items()
+        if is_stated_in_words(field, value, catalogue) and not states_value(text, value)
+    ]
+    # The user's own words may hold a known value, as "Luigi's Italian" does.
+    own_words = [*request.keep, *(request.attributes[field] for field in catalogue.stand_ins(request))]
+    rest = re.sub("|".join(map(re.escape, own_words)), " ", text) if own_words else text
+    for field, value in dict.fromkeys(facts_of(rest, catalogue) if request.avoid or request.only else ()):
+        if value in request.avoid.get(field, ()) or (request.only and value not in request.attributes.values()):
+            found.append(f"not {field}={value}")
+    found += [f"keep {phrase}" for phrase in request.keep if not has_phrase(text, phrase)]
+    if request.word_count and abs(count_words(text) - request.word_count) > LENGTH_TOLERANCE:
+        found.append(f"length {request.word_count}")
+    return tuple(found)
+
+
+def unchecked(request: Request, catalogue: Catalogue) -> set[str]:
+    """The controls that `misses` cannot see."""
+    pairs = [*request.attributes.items(), *((field, v) for field, own in request.avoid.items() for v in own)]
+    fields = {field for field, value in pairs if not is_stated_in_words(field, value, catalogue)} - {DOMAIN_FIELD}
+    others = {"POS tags": request.pos, "examples": request.examples, "likeness": request.like}
+    return fields | {name for name, given in others.items() if given}

@@ -1,0 +1,75 @@
+"""An edit: the prompt that it is denoised under, and what its strength sets."""
+
+import math
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from promptdiffusion.control.facts import facts_of, is_stated_in_words
+from promptdiffusion.diffusion.schedules import Schedule
+from promptdiffusion.models.latent_reader import PLAN_LOG_SNR
+from promptdiffusion.models.layers import normalise
+from promptdiffusion.prompts.catalogue import Catalogue
+from promptdiffusion.prompts.request import Request
+from promptdiffusion.settings import Sampling
+
+PARAPHRASE_STRENGTH, CHANGE_STRENGTH = 0.2, 0.5
+WORDED_BELOW = 0.3  # the strength up to which the decoder sees the source's wording
+MOST_TEMPERATURE = 0.6
+MOST_CLASSES = 4  # if an edit is to steer away from all the others; each costs two passes a step
+PURE_NOISE = -12.0
+
+
+@dataclass(frozen=True)
+class Edit:
+    strength: float
+    is_record: bool
+
+    @classmethod
+    def of(cls, request: Request, catalogue: Catalogue) -> "Edit":
+        has_changes = bool(request.attributes or request.avoid)
+        usual = CHANGE_STRENGTH if has_changes or request.length else PARAPHRASE_STRENGTH
+        domains = catalogue.domains_for(request).values()
+        is_record = all(domain.has_records for domain in domains)
+        if not has_changes and not is_record:
+            fields = dict(facts_of(request.edit or "", catalogue)).keys()
+            is_record = len(fields) > 1 and not fields.isdisjoint(catalogue.placeholders)  # prose has "high" too
+        return cls(usual if request.strength is None else request.strength, is_record)
+
+    def in_full(self, request: Request, catalogue: Catalogue) -> Request:
+        """With the source's other facts to keep, and the values that the changes replace to avoid."""
+        facts = facts_of(request.edit or "", catalogue) if self.is_record else []
+        avoid = dict(request.avoid)
+        for field, value in request.attributes.items():
+            old, known = [own for own_field, own in facts if own_field == field], catalogue.fields[field]
+            if not is_stated_in_words(field, value, catalogue) and len(known) <= MOST_CLASSES:
+                old = [*known]
+            avoid[field] = tuple(dict.fromkeys(own for own in (*avoid.get(field, ()), *old) if own != value))
+        kept = {field: value for field, value in reversed(facts) if value not in avoid.get(field, ())}
+        attributes = request.attributes if request.only else kept | request.attributes
+        # With nothing else to go by, a strong edit would lose the subject.
+        like = None if attributes or avoid else request.edit
+        return request.model_copy(update={"attributes": attributes, "avoid": avoid, "like": like})
+
+    def sampling(self, usual: Sampling) -> Sampling:
+        changes = {
+            "temperature": min(usual.temperature, MOST_TEMPERATURE),
+            "plan_log_snr": max(PLAN_LOG_SNR),  # it is a real text's, so it is followed closely
+            "closeness": max(1 - self.strength / WORDED_BELOW, 0.0),
+        }
+        return usual.model_copy(update=changes)
+
+    def levels(self, schedule: Schedule, steps: int) -> Tensor:
+        """One step from pure noise to the noised source, then this strength's share of the usual steps."""
+        count = max(math.ceil(steps * self.strength), 1)
+        levels = schedule(self.strength * torch.arange(count, 0, -1, dtype=torch.float64) / count)
+        return torch.cat([levels.new_tensor([PURE_NOISE]), levels])
+
+    def with_subject(self, z0: Tensor, source: Tensor, gist_vectors: int) -> Tensor:
+        """The noise that frees a class also loses the subject, so prose gets part of its source's gist back.
+
+        A record's gist would bring the old value back with it.
+        """
+        is_gist = torch.arange(z0.shape[1], device=z0.device) >= z0.shape[1] - gist_vectors
+        return z0 if self.is_record else normalise(z0.lerp(source, (1 - self.strength) * is_gist[:, None]))

@@ -1,0 +1,44 @@
+"""Weights, values to avoid and blends. Each is a shift along the difference between two prompts."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import NamedTuple
+
+from promptdiffusion.prompts.catalogue import DOMAIN_FIELD, Catalogue
+from promptdiffusion.prompts.prompt import Prompt
+from promptdiffusion.prompts.request import Request
+
+AVOIDANCE = 1.0
+HALFWAY = 0.5
+
+
+class Shift(NamedTuple):
+    towards: Prompt
+    away: Prompt
+    amount: float  # in units of the guidance scale
+
+
+NO_SHIFT = Shift(Prompt(), Prompt(), 0.0)
+
+
+def with_implied_domain(request: Request, catalogue: Catalogue) -> Request:
+    """To avoid Italian food is to ask for a restaurant. Without this, the text would avoid restaurants."""
+    domains = catalogue.domains_for(request)
+    if request.avoid and not request.attributes and len(domains) == 1 and DOMAIN_FIELD in catalogue.fields:
+        return request.model_copy(update={"attributes": {DOMAIN_FIELD: next(iter(domains))}})
+    return request
+
+
+def shifts(request: Request) -> Iterator[Shift]:
+    def with_attributes(attributes: Mapping[str, str]) -> Prompt:
+        return Prompt.of(request.model_copy(update={"attributes": attributes}))
+
+    attributes, prompt = request.attributes, Prompt.of(request)
+    for field, weight in request.weights.items():
+        yield Shift(prompt, with_attributes({f: value for f, value in attributes.items() if f != field}), weight - 1)
+    for field, values in request.avoid.items():
+        for value in values:
+            yield Shift(prompt, with_attributes(attributes | {field: value}), AVOIDANCE / len(values))
+    if request.towards:
+        share = HALFWAY if request.share is None else request.share
+        yield Shift(replace(prompt, like=request.towards), prompt, share)

@@ -1,0 +1,62 @@
+"""The column of controls that all tabs share, and the request that it states."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import gradio as gr
+
+from promptdiffusion.prompts.catalogue import DOMAIN_FIELD, Catalogue
+
+Values = Mapping[Any, Any]  # by component
+
+
+class Controls:
+    def __init__(self, catalogue: Catalogue) -> None:
+        self._catalogue, domains = catalogue, [*catalogue.domains]
+        self._domain = gr.Radio(domains, value=domains[0], label="Domain", visible=len(domains) > 1)
+        self._fields: dict[str, gr.Dropdown] = {}
+        with gr.Row():
+            for field in dict.fromkeys(field for domain in catalogue.domains.values() for field in domain.fields):
+                takes_own = field in catalogue.placeholders
+                self._fields[field] = gr.Dropdown(
+                    ["", *catalogue.fields[field]],
+                    value="",
+                    label=f"{field} (or your own)" if takes_own else field,
+                    allow_custom_value=takes_own,
+                    visible=field in catalogue.domains[domains[0]].fields,
+                    min_width=150,
+                )
+        self._pairs = {
+            f"{field}={value}": (field, value) for field in self._fields for value in catalogue.fields[field]
+        }
+        with gr.Row():
+            self._avoid = gr.Dropdown([*self._pairs], value=[], multiselect=True, label="Avoid", min_width=150)
+            self._keep = gr.Textbox(label="Keep this phrase", min_width=150)
+        with gr.Row():
+            self._length = gr.Number(0, precision=0, label="Words (0 for any)", min_width=150)
+            self.seed = gr.Number(1, precision=0, label="Seed (empty for a new one)", min_width=150)
+        self.verify = gr.Checkbox(label="Verify, and redraw the misses")
+        self._domain.change(self._show, self._domain, [*self._fields.values()], queue=False, api_visibility="private")
+        self.inputs = {self._domain, self._avoid, self._keep, self._length, self.seed, self.verify}
+        self.inputs.update(self._fields.values())
+
+    def changes(self, values: Values) -> dict[str, Any]:
+        shown, avoid = self._catalogue.domains[values[self._domain]].fields, dict[str, list[str]]()
+        for field, value in map(self._pairs.__getitem__, values[self._avoid] or ()):
+            avoid.setdefault(field, []).append(value)
+        return {
+            "attributes": {field: value for field in shown if (value := (values[self._fields[field]] or "").strip())},
+            "avoid": avoid,
+            "keep": (values[self._keep] or "").strip() or None,
+            "length": values[self._length] or None,
+        }
+
+    def request(self, values: Values) -> dict[str, Any]:
+        request = self.changes(values)
+        if not request["attributes"] and DOMAIN_FIELD in self._catalogue.fields:
+            request["attributes"] = {DOMAIN_FIELD: values[self._domain]}
+        return request
+
+    def _show(self, domain: str) -> dict[gr.Dropdown, Any]:
+        shown = self._catalogue.domains[domain].fields
+        return {box: gr.update(visible=field in shown) for field, box in self._fields.items()}

@@ -1,0 +1,83 @@
+"""The HTTP API, and starting the server."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import gradio as gr
+from pydantic import ValidationError, validate_call
+from starlette.middleware import Middleware
+from starlette.middleware.body_limit import RequestBodyLimitMiddleware
+
+from promptdiffusion.errors import PromptDiffusionError, first_line
+from promptdiffusion.output import as_line
+from promptdiffusion.pipeline import PromptDiffusion
+from promptdiffusion.playground.page import MODEL_QUEUE, Page
+from promptdiffusion.playground.service import Service
+from promptdiffusion.progress import notify
+
+MAX_BODY_BYTES = 100_000
+MAX_WAITING = 64
+
+
+def start(model: PromptDiffusion, host: str, port: int | None, *, share: bool) -> gr.Blocks:
+    """It returns once the server answers. Each switch is spelt out, since Gradio would read it from the environment."""
+    service = Service(model)
+    with gr.Blocks(title="promptdiffusion", analytics_enabled=False) as blocks:
+        Page(service)
+        _add_api(service)
+    try:
+        blocks.queue(max_size=MAX_WAITING, default_concurrency_limit=1, api_open=False).launch(
+            server_name=host,
+            server_port=port,
+            share=share,
+            app_kwargs={"middleware": [Middleware(RequestBodyLimitMiddleware, max_body_size=MAX_BODY_BYTES)]},
+            max_file_size=1,  # nothing here takes a file
+            footer_links=["api"],
+            run_history=False,
+            enable_monitoring=False,
+            ssr_mode=False,
+            mcp_server=False,
+            prevent_thread_lock=True,
+            quiet=True,
+        )
+    except OSError:
+        raise PromptDiffusionError(
+            f"Cannot listen on {host} port {port}; give a free --port, and a --host that is this machine's."
+        ) from None
+    notify(f"Serving at {' and '.join(filter(None, [blocks.local_url, blocks.share_url]))}; Ctrl+C stops it.")
+    return blocks
+
+
+def _add_api(service: Service) -> None:
+    def generate(request: dict[str, Any], n: int = 1, seed: int | None = None, verify: bool = False) -> list[dict]:
+        """Texts for a request, as the lines of `generate --format jsonl`. Edits and blends are requests too."""
+        with _as_api_errors():
+            _check_types(n=n, seed=seed, verify=verify)
+            return [as_line(result) for result in service.generate([request], n, seed, verify=verify)]
+
+    def watch(request: dict[str, Any], seed: int | None = None) -> list[dict]:
+        """Each step's share of noise, and its text."""
+        with _as_api_errors():
+            _check_types(seed=seed)
+            return [{"noise": noise, "text": text} for noise, text in service.watch(request, seed)]
+
+    def fields() -> dict[str, list[str]]:
+        """The fields and values that the model knows."""
+        return {field: [*values] for field, values in service.catalogue.fields.items()}
+
+    for endpoint in (generate, watch, fields):
+        gr.api(endpoint, concurrency_id=MODEL_QUEUE)
+
+
+@validate_call(config={"strict": True})
+def _check_types(n: int = 1, seed: int | None = None, verify: bool = False) -> None:
+    """Gradio passes on whatever JSON it is sent."""
+
+
+@contextmanager
+def _as_api_errors() -> Iterator[None]:
+    try:
+        yield
+    except (PromptDiffusionError, ValidationError) as error:
+        raise gr.Error(first_line(error), print_exception=False) from None
