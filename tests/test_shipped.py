@@ -67,7 +67,22 @@ def test_it_can_write_words_that_its_corpora_lack(shipped):
 
 def test_it_writes_a_new_name_through_its_placeholder(shipped):
     request = {"attributes": {"name": "Luigi's Trattoria", "near": "Otter Bridge"}}
-    assert sum(map(obeys, shipped.generate(request, n=10, seed=0, settings=Settings(allow_unknown=True)))) >= 8
+    for result in shipped.generate(request, n=10, seed=0):
+        assert [result.text.count(name) for name in request["attributes"].values()] == [1, 1]
+
+
+def test_an_edit_changes_one_fact_and_keeps_the_others(shipped):
+    results = shipped.edit("Cotto is a cheap pub by the riverside with Italian food.", {"food": "French"}, n=8, seed=0)
+    wanted = ("French", "Cotto", "cheap", "pub", "riverside")
+    assert sum(all(word in r.text for word in wanted) and "Italian" not in r.text for r in results) >= 6
+
+
+def test_it_steers_away_from_a_value(shipped):
+    def by_the_river(**controls):
+        results = shipped.generate({"attributes": {"name": "Cotto"}, **controls}, n=24, seed=0)
+        return sum("riverside" in result.text for result in results)
+
+    assert by_the_river(avoid={"area": "riverside"}) < by_the_river() / 2
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])

@@ -44,7 +44,7 @@ class PromptDiffusion:
 
         `fast` trades exactness for speed: 8-bit weights, fewer steps and a shortlist of the vocabulary.
         """
-        runtime = Runtime.choose(device, precision)
+        runtime = Runtime.choose(device, precision, fast=fast)
         return cls(ModelFolder.open(folder).load(runtime, None if backbone is None else str(backbone)), fast=fast)
 
     @property

@@ -16,11 +16,12 @@ class Runtime:
     dtype: torch.dtype
 
     @classmethod
-    def choose(cls, device: str = "auto", precision: str = "auto") -> "Runtime":
+    def choose(cls, device: str = "auto", precision: str = "auto", *, fast: bool = False) -> "Runtime":
         chosen = _choose_device(device.lower())
         precision = precision.lower()
         if precision == "auto":
-            precision = "bf16" if has_fast_bf16(chosen) else "fp32"
+            # The fast path's 8-bit layers read and write fp32.
+            precision = "bf16" if has_fast_bf16(chosen) and not (fast and chosen.type == "cpu") else "fp32"
         if precision not in PRECISIONS:
             raise PromptDiffusionError(f"Unknown precision {precision!r}; use auto, {', '.join(PRECISIONS)}.")
         return cls(chosen, PRECISIONS[precision])

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import nullcontext
 from itertools import zip_longest
 from typing import NamedTuple
 
@@ -190,16 +191,20 @@ class DiffusionWriter:
         *,
         shortlisted: bool = False,
     ) -> list[str]:
-        codec = self._model.codec
+        codec, placeholders = self._model.codec, self._model.config.catalogue.placeholders.values()
+        # A rare token weighs heavily in a plan, which would pull towards it again and again.
+        said_once = [ids[0] for word in placeholders for ids in self._model.backbone.tokenize([word]) if len(ids) == 1]
         penalty = sampling.repeat_penalty * (1 - sampling.closeness)  # a copy repeats what its source repeats
-        return decode(
-            codec.decoder,
-            given,
-            seeds,
-            beams=sampling.beams,
-            temperature=sampling.temperature,
-            min_p=sampling.min_p,
-            repeat_costs=penalty * codec.encoder.gist.token_weights if penalty else None,
-            openings=openings,
-            shortlisted=shortlisted,
-        )
+        with torch.inference_mode() if self._model.is_fast else nullcontext():
+            return decode(
+                codec.decoder,
+                given,
+                seeds,
+                beams=sampling.beams,
+                temperature=sampling.temperature,
+                min_p=sampling.min_p,
+                repeat_costs=penalty * codec.encoder.gist.token_weights if penalty else None,
+                openings=openings,
+                said_once=said_once,
+                shortlisted=shortlisted,
+            )

@@ -39,11 +39,7 @@ def decoder(backbone):
 def favour(decoder, tokens, bonus):
     logits, bonuses = decoder.logits, torch.zeros(decoder.backbone.vocabulary_size)
     bonuses[tokens] = bonus
-    decoder.logits = lambda hidden: logits(hidden) + bonuses
-
-
-def row_of(given, row):
-    return DecoderInput(*(part[row : row + 1] for part in vars(given).values()))
+    decoder.logits = lambda hidden, **_: logits(hidden) + bonuses
 
 
 @pytest.mark.parametrize("training", [True, False])
@@ -74,7 +70,7 @@ def test_the_cache_gives_what_a_whole_pass_gives(decoder, backbone, given, token
 
 
 def test_padding_and_neighbours_do_not_move_a_loss(decoder, backbone, given, tokens):
-    alone = decoder.token_losses(backbone.pad(backbone.tokenize(TEXTS[1:])), row_of(given, 1))
+    alone = decoder.token_losses(backbone.pad(backbone.tokenize(TEXTS[1:])), given.select([1]))
     torch.testing.assert_close(decoder.token_losses(tokens, given)[1].sum(), alone.sum())
 
 
@@ -93,7 +89,7 @@ def test_every_input_reaches_the_output(decoder, given, tokens, part):
 @pytest.mark.parametrize("options", [{}, {"beams": 3}, {"temperature": 1.0}, {"beams": 3, "temperature": 1.0}])
 def test_a_text_does_not_depend_on_its_batch(decoder, backbone, given, options):
     favour(decoder, [*backbone.tokenize(TEXTS)[1], backbone.end_id], 10)
-    alone = [search.decode(decoder, row_of(given, row), [seed], **options)[0] for row, seed in enumerate([5, 6])]
+    alone = [search.decode(decoder, given.select([row]), [seed], **options)[0] for row, seed in enumerate([5, 6])]
     assert search.decode(decoder, given, [5, 6], **options) == alone
 
 
@@ -109,7 +105,7 @@ def write_by_table(decoder, backbone, given, monkeypatch):
                 logits[ids.get(last, backbone.start_id), ids.get(word, backbone.end_id)] = math.log(chance)
         monkeypatch.setattr(decoder, "forward", lambda tokens, words, state: tokens)
         monkeypatch.setattr(decoder, "logits", lambda tokens: logits[tokens])
-        free = replace(row_of(given, 0), word_count=torch.tensor([0]))
+        free = replace(given.select([0]), word_count=torch.tensor([0]))
         return {search.decode(decoder, free, [seed], **options)[0] for seed in range(20)}
 
     return write
@@ -144,7 +140,7 @@ def test_a_text_ends_only_where_ending_is_the_first_choice(write_by_table, optio
 def test_beams_with_a_temperature_sample_the_start_and_search_the_end(decoder, given, monkeypatch):
     monkeypatch.setattr(search, "SEARCHED_WORDS", 4)
     monkeypatch.setattr(decoder.backbone, "detokenize", lambda ids: ids[2:])
-    one = row_of(given, 0)
+    one = given.select([0])
     sampled, mixed, searched = (
         search.decode(decoder, one, [3], beams=beams, temperature=temperature)[0]
         for beams, temperature in [(1, 1.0), (4, 1.0), (4, 0.0)]

@@ -32,7 +32,8 @@ class Writing:
 
     def run(self, requests: Iterable[tuple[str, RequestLike]], n: int, seed: int | None) -> None:
         """Each request comes with where it was found."""
-        format_, runtime = choose_format(self.format_, self.out), Runtime.choose(self.device, self.precision)
+        format_ = choose_format(self.format_, self.out)
+        runtime = Runtime.choose(self.device, self.precision, fast=self.fast)
         source = open_source(self.model, self.system, self.settings, self.retrieve_from is not None, self.fast)
         checked = source.check(requests, n)
         if not checked:

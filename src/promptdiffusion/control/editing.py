@@ -14,7 +14,7 @@ from promptdiffusion.prompts.catalogue import Catalogue
 from promptdiffusion.prompts.request import Request
 from promptdiffusion.settings import Sampling
 
-PARAPHRASE_STRENGTH, CHANGE_STRENGTH = 0.2, 0.5
+PARAPHRASE_STRENGTH, CHANGE_STRENGTH, REMOVAL_STRENGTH = 0.2, 0.5, 0.7
 WORDED_BELOW = 0.3  # the strength up to which the decoder sees the source's wording
 MOST_TEMPERATURE = 0.6
 MOST_CLASSES = 4  # if an edit is to steer away from all the others; each costs two passes a step
@@ -29,12 +29,14 @@ class Edit:
     @classmethod
     def of(cls, request: Request, catalogue: Catalogue) -> "Edit":
         has_changes = bool(request.attributes or request.avoid)
-        usual = CHANGE_STRENGTH if has_changes or request.length else PARAPHRASE_STRENGTH
         domains = catalogue.domains_for(request).values()
         is_record = all(domain.has_records for domain in domains)
         if not has_changes and not is_record:
             fields = dict(facts_of(request.edit or "", catalogue)).keys()
             is_record = len(fields) > 1 and not fields.isdisjoint(catalogue.placeholders)  # prose has "high" too
+        # A record's facts are in the prompt, so it can take the noise that other words need.
+        usual = CHANGE_STRENGTH if has_changes or is_record or request.length else PARAPHRASE_STRENGTH
+        usual = REMOVAL_STRENGTH if is_record and request.avoid else usual
         return cls(usual if request.strength is None else request.strength, is_record)
 
     def in_full(self, request: Request, catalogue: Catalogue) -> Request:

@@ -33,11 +33,12 @@ def _int8_linear(weight: Tensor, bias: Tensor) -> Linear:
     with warnings.catch_warnings(action="ignore"):  # deprecated, but its successors are slower without VNNI
         rounded = torch.quantize_per_channel(weight, scales, torch.zeros(len(weight), dtype=torch.long), 0, torch.qint8)
     packed = torch.ops.quantized.linear_prepack(rounded, None)
-    product = torch.ops.quantized.linear_with_input_q_dq_qweight_dq_output_fp32.default
+    # `_op` skips a search of the arguments, which takes as long as a small product.
+    product = torch.ops.quantized.linear_with_input_q_dq_qweight_dq_output_fp32.default._op
 
     def apply(inputs: Tensor) -> Tensor:
         peaks = inputs.abs().amax(-1, keepdim=True).float().clamp_(min=1e-9)
-        return product(inputs / peaks, 1 / INPUT_LEVELS, INPUT_LEVELS + 1, packed).mul_(peaks).add_(bias)
+        return torch.addcmul(bias, product(inputs / peaks, 1 / INPUT_LEVELS, INPUT_LEVELS + 1, packed), peaks)
 
     return apply
 
