@@ -17,15 +17,19 @@ from promptdiffusion import PromptDiffusion, Request, Settings
 from promptdiffusion.control.checks import misses
 from promptdiffusion.control.facts import facts_of
 from promptdiffusion.control.phrases import has_phrase
+from promptdiffusion.data.ag_news import AGNews
 from promptdiffusion.data.corpus import spread
 from promptdiffusion.data.e2e import E2E, YES_NO_FIELD, with_full_stop
 from promptdiffusion.data.imdb import IMDB, MOST_WORDS
 from promptdiffusion.evaluation.intervals import percentage
 from promptdiffusion.evaluation.prose.judges import Judges
+from promptdiffusion.evaluation.prose.reference import of_corpus
 from promptdiffusion.evaluation.report import markdown_row, score_cell
+from promptdiffusion.evaluation.samples import TextNames
 from promptdiffusion.measures.diversity import trigrams
 from promptdiffusion.measures.matching import states_value, value_pattern
 from promptdiffusion.measures.overlap import COPY_ROUGE_L, rouge_l, words
+from promptdiffusion.sampling import DiffusionWriter
 
 FIRST_WORDS = "Luigi's Saffron Otter Harbour Golden Mama's Crooked Zürich Jade O'Malley's".split()  # noqa: SIM905
 LAST_WORDS = "Trattoria Lantern Kitchen Bistro Spoon Tavern Garden Grill Corner Yard".split()  # noqa: SIM905
@@ -40,7 +44,7 @@ PHRASES = {
 SCORED_FOR_FLUENCY = 100
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("tasks", nargs="*", help="fact, flip, reword, blend, names, phrases, steering, verify")
+parser.add_argument("tasks", nargs="*", help="fact, flip, reword, blend, names, phrases, steering, verify, fast")
 parser.add_argument("--data-dir", type=Path)
 parser.add_argument("--out", type=Path, default=Path(__file__).parent / "control")
 parser.add_argument("--split", choices=["test", "dev"], default="test")
@@ -82,8 +86,13 @@ def restaurants():
 
 
 @cache
+def imdb():
+    return IMDB(options.data_dir)
+
+
+@cache
 def reviews():
-    rows = getattr(IMDB(options.data_dir), options.split)
+    rows = getattr(imdb(), options.split)
     return spread([row for row in rows if len(row.text.split()) <= MOST_WORDS], count)
 
 
@@ -212,7 +221,26 @@ def verify():
     }, written["--verify"]
 
 
-TASKS = {task.__name__: task for task in (fact, flip, reword, blend, names, phrases, steering, verify)}
+def fast():
+    """The requests and seeds behind the results for sentiment and topic, written again on the fast path."""
+    writer, rows = DiffusionWriter(PromptDiffusion.from_pretrained(fast=True)._model, Settings(batch_size=100)), {}
+    for corpus in (imdb(), AGNews(options.data_dir)):
+        reference = of_corpus(corpus, "test", judges.sentiment)
+        path = Path(__file__).parent / f"{corpus.name}/samples/promptdiffusion/label.jsonl"
+        lines, restore = (
+            [json.loads(line) for line in path.read_text("utf-8").splitlines()],
+            TextNames(reference).restore,
+        )
+        requests = [restore(Request(**line["request"]), str(path)) for line in lines]
+        labels, seeds = [r.attributes[corpus.field] for r in requests], [line["seed"] for line in lines]
+        systems = {"default": [line["text"] for line in lines], "--fast": writer.write(requests, seeds)}
+        for name, texts in systems.items():
+            rows[f"{corpus.field}, {name}"] = {"Label right %": share(np.equal(reference.judge(texts), labels))}
+            rows[f"{corpus.field}, {name}"] |= {"Texts": str(len(texts))} | quality(texts)
+    return rows, []
+
+
+TASKS = {task.__name__: task for task in (fact, flip, reword, blend, names, phrases, steering, verify, fast)}
 options.out.mkdir(exist_ok=True)
 report = "# Edits, steering and own words\n\nBrackets hold 95 % intervals.\n"
 for name, task in TASKS.items():

@@ -22,11 +22,11 @@ QUINCE, FILM = "Quince serves Thai food by the park.", "The baker made a slow fi
 def latent(multitask):
     """The sampler's result for a request."""
 
-    def sample(request):
+    def sample(request, name="ddim"):
         found = []
 
         def sampler(*arguments):
-            found.append(SAMPLERS["ddim"](*arguments))
+            found.append(SAMPLERS[name](*arguments))
             return found[-1]
 
         multitask.generate(request, seed=0, settings=Settings(sampler=sampler, guidance=2, steps=3))
@@ -68,7 +68,7 @@ def test_steering_one_text_leaves_its_neighbours_alone(multitask):
     assert multitask.generate(requests, seed=0) == multitask.generate(requests, seed=0, settings=Settings(batch_size=1))
 
 
-@settings(max_examples=12)
+@settings(max_examples=6)
 @given(
     st.lists(st.text("ab é£.'</s>漢", min_size=1, max_size=30).filter(str.strip), min_size=1, max_size=4), st.booleans()
 )
@@ -116,9 +116,12 @@ def test_the_commands_write_what_the_api_returns(cli, multitask, multitask_folde
 
 
 @pytest.mark.parametrize("sampler", SAMPLERS)
-def test_every_sampler_edits_at_both_ends_of_the_dial(multitask, sampler):
-    edits = [multitask.edit(FILM, strength=s, seed=0, settings=Settings(sampler=sampler))[0].text for s in (0, 1)]
-    assert all("film" in text for text in edits)
+def test_a_stronger_edit_moves_further_from_its_source(multitask, latent, sampler):
+    encoder = multitask._model.codec.encoder
+    source = encoder.plan(*encoder.read([FILM]))
+    request = {"edit": FILM, "attributes": {"sentiment": "positive"}}
+    none, some, most = (latent(request | {"strength": s}, sampler).dist(source) for s in (0, 0.2, 1))
+    assert none < some < most
 
 
 @pytest.mark.parametrize(

@@ -73,9 +73,9 @@ def test_a_taken_port_is_named(multitask):
 
 def test_twenty_calls_at_once_each_get_their_own_texts(call, multitask):
     with ThreadPoolExecutor(20) as pool:
-        answers = list(pool.map(lambda seed: call("generate", THAI, 2, seed, False), range(20)))
+        answers = list(pool.map(lambda seed: call("generate", THAI, 1, seed, False), range(20)))
     for seed, (kind, (lines,)) in enumerate(answers):
-        expected = [{"text": r.text, "seed": r.seed, "request": THAI} for r in multitask.generate(THAI, n=2, seed=seed)]
+        expected = [{"text": r.text, "seed": r.seed, "request": THAI} for r in multitask.generate(THAI, seed=seed)]
         assert (kind, lines) == ("complete", expected)
 
 

@@ -22,12 +22,12 @@ def packed_linear(weight: Tensor, bias: Tensor | None = None, *, int8: bool = Fa
     if not _can_pack(weight):
         return lambda inputs: linear(inputs.to(weight.dtype), weight, bias)
     if int8 and "fbgemm" in torch.backends.quantized.supported_engines:
-        return _int8_linear(weight.float(), torch.zeros(()) if bias is None else bias.float())
+        return _int8_linear(weight.float(), torch.zeros(()) if bias is None else bias.float(), weight.dtype)
     dtype, packed = weight.dtype, torch.ops.mkldnn._reorder_linear_weight(weight, TYPICAL_ROWS)
     return lambda inputs: torch.ops.mkldnn._linear_pointwise(inputs.to(dtype), packed, bias, "none", [], "")
 
 
-def _int8_linear(weight: Tensor, bias: Tensor) -> Linear:
+def _int8_linear(weight: Tensor, bias: Tensor, dtype: torch.dtype) -> Linear:
     """Each row of the inputs has its own scale, so a text does not depend on the others in its batch."""
     scales = weight.abs().amax(1).clamp(min=1e-9).double() / 127
     with warnings.catch_warnings(action="ignore"):  # deprecated, but its successors are slower without VNNI
@@ -38,7 +38,7 @@ def _int8_linear(weight: Tensor, bias: Tensor) -> Linear:
 
     def apply(inputs: Tensor) -> Tensor:
         peaks = inputs.abs().amax(-1, keepdim=True).float().clamp_(min=1e-9)
-        return torch.addcmul(bias, product(inputs / peaks, 1 / INPUT_LEVELS, INPUT_LEVELS + 1, packed), peaks)
+        return torch.addcmul(bias, product(inputs / peaks, 1 / INPUT_LEVELS, INPUT_LEVELS + 1, packed), peaks).to(dtype)
 
     return apply
 
