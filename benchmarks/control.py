@@ -8,6 +8,7 @@ import argparse
 import json
 import math
 import random
+import re
 from functools import cache
 from pathlib import Path
 
@@ -96,6 +97,13 @@ def reviews():
     return spread([row for row in rows if len(row.text.split()) <= MOST_WORDS], count)
 
 
+def stance(text):
+    """On families, which E2E never states in set words."""
+    if re.search(r"\b(no[tn]?|\w+n't)\b[^.,]{0,25}(famil|child|kid)|adult", text, re.IGNORECASE):
+        return "no"
+    return "yes" if re.search("famil|child|kid", text, re.IGNORECASE) else None
+
+
 def fact():
     """One stated value of a restaurant's text is changed to another. The old one is gone if the text has it no more
     often than its other facts need: `high` may still be the price when it is no longer the rating."""
@@ -116,7 +124,15 @@ def fact():
             changed.append(states_value(text, new) and not states_value(rest, old))
             kept.append([states_value(text, value) for value in others])
         each, every = share(hit for own in kept for hit in own), share(map(all, kept))
-        return {"Changed %": share(changed), "Other facts kept %": each, "Texts that keep all %": every}
+        families = [(stance(source), stance(text)) for source, text in zip(sources, texts, strict=True)]
+        named = model.fields["name"] + model.fields["near"]
+        return {
+            "Changed %": share(changed),
+            "Other facts kept %": each,
+            "Texts that keep all %": every,
+            "Stance on families kept %": share(before == after for before, after in families if before),
+            "Repeats a name %": share(any(len(value_pattern(n).findall(t)) > 1 for n in named) for t in texts),
+        }
 
     edited = write([{"edit": text, "attributes": {field: new}} for text, field, _, new, _ in cases])
     replaced = [value_pattern(old).sub(new, text) for text, _, old, new, _ in cases]

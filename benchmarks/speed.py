@@ -2,7 +2,7 @@
 
 Every system gets the same threads and batch. GPT-2 decodes greedily with its cache, under `transformers` and in int8
 under CTranslate2. It writes as many tokens a text as our mean text has, in every row, so unlike ours it never runs a
-batch that is half empty. On a CPU the clock counts processor time a thread.
+batch that is half empty. On one thread the clock counts processor time, which other work does not move.
 """
 
 import argparse
@@ -11,6 +11,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import time
 from functools import cache, partial
 from pathlib import Path
 
@@ -58,9 +59,10 @@ gpt2.to(runtime.device, runtime.dtype)
 
 
 def timed(work, *arguments, **keywords):
-    started = runtime.busy_seconds()
+    clock = runtime.busy_seconds if torch.get_num_threads() == 1 else time.perf_counter
+    started = clock()
     result = work(*arguments, **keywords)
-    return runtime.busy_seconds() - started, result
+    return clock() - started, result
 
 
 def under_transformers(batch, tokens):

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from promptdiffusion.control.editing import loses_name
 from promptdiffusion.drawing import write_in_batches
 from promptdiffusion.errors import PromptDiffusionError
 from promptdiffusion.model import Model
@@ -123,9 +124,11 @@ class PromptDiffusion:
         self._warn_of_long_texts(own_texts, "A text to retrieve from is", "texts to retrieve from are")
         if not settings.closeness and any(0 < len((r.like or "").split()) < SHORT_LIKE_WORDS for r in requests):
             notify("A short text to resemble often comes back nearly as it is, or garbled; a longer one works better.")
+        catalogue = self._model.config.catalogue
+        if any(request.edit and loses_name(request, catalogue) for request in requests):
+            notify("The model knows no name in the text to edit, and may invent one; to keep yours, set it as name.")
         retriever = Retriever(self._model, own_texts) if own_texts else None
         writer = DiffusionWriter(self._model, settings)
-        catalogue = self._model.config.catalogue
         yield from write_in_batches(writer, catalogue, requests, n, seed, settings, start, seen, retriever)
 
     def _warn_of_long_texts(self, texts: Iterable[str], one: str, several: str) -> None:

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from datetime import timedelta
 
 from rich.console import Console
@@ -13,8 +14,25 @@ SECONDS_BETWEEN_LOG_LINES = 30
 console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
+_collected: ContextVar[list[str] | None] = ContextVar("notices", default=None)
+
+
 def notify(message: str) -> None:
-    console.print(message)
+    if (notices := _collected.get()) is None:
+        console.print(message)
+    else:
+        notices.append(message)
+
+
+@contextmanager
+def collected_notices() -> Iterator[list[str]]:
+    """For a server, whose user does not see standard error."""
+    notices: list[str] = []
+    token = _collected.set(notices)
+    try:
+        yield notices
+    finally:
+        _collected.reset(token)
 
 
 @contextmanager

@@ -28,6 +28,7 @@ from promptdiffusion.seeds import seeded_generator
 from promptdiffusion.settings import Sampling, Settings
 
 FEWEST_FAST_STEPS = 4
+MOST_WATCHED_STEPS = 16
 
 
 class Order(NamedTuple):
@@ -74,7 +75,7 @@ class DiffusionWriter:
         (method, order), seen = self.prepare(request, seed), list[tuple[Tensor, Tensor]]()
         with self._model.backbone.runtime.autocast():
             (text,) = self._write_batch([order], method, seen)
-            z_t, levels = map(torch.cat, zip(*seen, strict=True))
+            z_t, levels = map(torch.cat, zip(*seen[:: -(-len(seen) // MOST_WATCHED_STEPS)], strict=True))
             size, counts = self._model.config.codec.plan_vectors, levels.new_tensor(order.request.word_count or 0)
             counts = counts.long().expand(len(levels))
             given = DecoderInput.unworded(z_t[:, :size], levels.clamp(*PLAN_LOG_SNR), z_t[:, size:], counts)

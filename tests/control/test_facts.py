@@ -2,7 +2,7 @@ import pytest
 
 from promptdiffusion import Request
 from promptdiffusion.control.checks import misses, unchecked
-from promptdiffusion.control.editing import Edit
+from promptdiffusion.control.editing import Edit, loses_name
 from promptdiffusion.control.facts import facts_of
 from promptdiffusion.control.own_names import OwnNames
 from promptdiffusion.control.phrases import has_phrase
@@ -24,6 +24,7 @@ def resolved(**controls):
         ("The Rice Boat is near Avalon.", {"name": "The Rice Boat", "near": "Avalon"}),
         ("It has high prices and is rated low.", {"priceRange": "high", "customer rating": "low"}),
         ("Its rating is high, and it has low prices.", {"customer rating": "high"}),
+        ("It is cheap and rated 5 out of 5.", {"priceRange": "cheap", "customer rating": "5 out of 5"}),
         ("No, the world of sports is positive.", {}),
     ],
 )
@@ -39,7 +40,7 @@ def test_an_edit_keeps_the_other_facts_and_avoids_the_old_value():
 
 
 def test_prose_is_not_read_as_a_record():
-    request = resolved(edit="French shares hit a high as the average pub raised prices.")
+    request = resolved(edit="Burger King reported high profits.")
     full = Edit.of(request, CATALOGUE).in_full(request, CATALOGUE)
     assert (full.attributes, full.like) == ({}, request.edit)
 
@@ -60,6 +61,20 @@ def test_prose_is_not_read_as_a_record():
 )
 def test_misses_name_each_control_that_fails(controls, found):
     assert misses(MILL, resolved(**controls), CATALOGUE) == found
+
+
+def test_a_value_of_another_field_does_not_count():
+    request = resolved(attributes={"priceRange": "high", "food": "Indian"})
+    assert misses("It has a high rating, near Raja Indian Cuisine.", request, CATALOGUE) == (
+        "priceRange=high",
+        "food=Indian",
+    )
+
+
+def test_an_edit_knows_when_it_would_lose_a_name():
+    text, changes = "Luigi's is a cheap pub.", {"food": "French"}
+    requests = [(text, changes), (text, changes | {"name": "Luigi's"}), (MILL, changes), (text, {"topic": "world"})]
+    assert [loses_name(resolved(edit=t, attributes=a), CATALOGUE) for t, a in requests] == [True, False, False, False]
 
 
 def test_classes_and_tags_are_named_as_unchecked():

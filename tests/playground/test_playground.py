@@ -1,7 +1,9 @@
 import json
+import re
 import shutil
 import socket
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import ANY, Mock
 from urllib.error import HTTPError
 from urllib.request import Request, urlopen
 
@@ -62,8 +64,17 @@ def page(server):
     assert strays == []
 
 
-def test_it_is_private_and_sends_no_analytics(server):
-    assert (server.analytics_enabled, server.share_url) == (False, None)
+def test_it_is_private_by_default_and_sends_no_analytics(server, cli, model_folder, monkeypatch):
+    monkeypatch.setattr("promptdiffusion.playground.server.start", started := Mock())
+    assert cli("serve", "--model", model_folder, "--fast")[0] == 0
+    assert started.call_args == ((ANY, "127.0.0.1", 7860), {"share": False})
+    assert started.call_args.args[0]._model.is_fast
+    assert not server.analytics_enabled
+
+
+def test_notices_reach_the_caller(call):
+    _, (answer,) = call("generate", {"attributes": {"sentiment": "positive"}}, 1, 0, True)
+    assert answer["notices"] == ["Not verified, for want of a judge: sentiment."]
 
 
 def test_a_taken_port_is_named(multitask):
@@ -74,9 +85,9 @@ def test_a_taken_port_is_named(multitask):
 def test_twenty_calls_at_once_each_get_their_own_texts(call, multitask):
     with ThreadPoolExecutor(20) as pool:
         answers = list(pool.map(lambda seed: call("generate", THAI, 1, seed, False), range(20)))
-    for seed, (kind, (lines,)) in enumerate(answers):
+    for seed, (kind, (answer,)) in enumerate(answers):
         expected = [{"text": r.text, "seed": r.seed, "request": THAI} for r in multitask.generate(THAI, seed=seed)]
-        assert (kind, lines) == ("complete", expected)
+        assert (kind, answer) == ("complete", {"results": expected, "notices": []})
 
 
 def test_watching_runs_from_noise_to_the_generated_text(call, multitask):
@@ -137,6 +148,12 @@ def test_a_user_generates_edits_and_watches_in_a_browser(page, multitask):
     expect(page.get_by_label("Noise in the latent")).to_have_value("0%")
     expect(page.get_by_label("What the decoder makes of it")).to_have_value(expected[0])
 
+    page.get_by_role("tab", name="Blend").click()
+    page.get_by_label("First text", exact=True).fill("Quince is a pub.")
+    page.get_by_label("Second text").fill("Marlow serves good food.")
+    page.get_by_role("button", name="Write the steps between").click()
+    expect(page.get_by_label("From the first to the second")).to_have_value(re.compile(r"^(.+\n\n){4}.+$"))
+
     page.get_by_role("tab", name="Edit").click()
     page.get_by_label("Your text").fill(f"Quince serves Greek food. {MARKUP}")
     page.get_by_role("button", name="Rewrite").click()
@@ -144,4 +161,4 @@ def test_a_user_generates_edits_and_watches_in_a_browser(page, multitask):
 
     page.get_by_label("Keep this phrase").fill(f"{MARKUP}\x01")
     page.get_by_role("button", name="Rewrite").click()
-    expect(page.get_by_label("Problem")).to_have_value(f"keep: '{MARKUP}\\x01' holds a control character; remove it.")
+    expect(page.get_by_label("Notice")).to_have_value(f"keep: '{MARKUP}\\x01' holds a control character; remove it.")

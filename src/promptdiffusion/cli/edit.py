@@ -21,6 +21,7 @@ def edit(
     format_: options.Format = None,
     verify: options.Verify = False,
     unique: options.Unique = False,
+    allow_unknown: options.AllowUnknown = False,
     model: options.ModelOption = None,
     fast: options.Fast = False,
     guidance: options.Guidance = None,
@@ -36,7 +37,9 @@ def edit(
     from promptdiffusion.cli.writing import Writing
     from promptdiffusion.settings import Settings
 
-    settings = Settings(guidance=guidance, temperature=temperature, verify=verify, unique=unique)
+    settings = Settings(
+        guidance=guidance, temperature=temperature, verify=verify, unique=unique, allow_unknown=allow_unknown
+    )
     Writing(
         settings=settings,
         model=model,

@@ -32,9 +32,7 @@ def generate(
     force: Annotated[bool, Option("--force", help="Replace --out.")] = False,
     unique: options.Unique = False,
     verify: options.Verify = False,
-    allow_unknown: Annotated[
-        bool, Option("--allow-unknown", help="Accept values and pairings the model never saw.")
-    ] = False,
+    allow_unknown: options.AllowUnknown = False,
     model: options.ModelOption = None,
     fast: options.Fast = False,
     system: Annotated[str | None, Option(help="A rival, such as gpt2-beam; --model is its folder.")] = None,

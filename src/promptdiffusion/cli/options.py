@@ -8,13 +8,14 @@ from typer import Option
 from promptdiffusion.errors import PromptDiffusionError
 
 ModelOption = Annotated[Path | None, Option("--model", help="A model folder. Default: the shipped model.")]
-Fast = Annotated[bool, Option("--fast", help="8-bit weights, fewer steps and a shortlist of the vocabulary.")]
+Fast = Annotated[bool, Option("--fast", help="Fewer steps, a shortlist of words and, on x86, 8-bit weights.")]
 Set = Annotated[list[str] | None, Option("--set", metavar="FIELD=VALUE", help="An attribute; repeatable.")]
 Avoid = Annotated[list[str] | None, Option(metavar="FIELD=VALUE", help="A value to steer away from; repeatable.")]
 Keep = Annotated[list[str] | None, Option(metavar="PHRASE", help="Write this word for word; repeatable.")]
 Seed = Annotated[int | None, Option(help="Repeats a run. Default: a new one, which is printed.")]
 Format = Annotated[str | None, Option("--format", help="text or jsonl.")]
 Unique = Annotated[bool, Option("--unique", help="Redraw duplicates.")]
+AllowUnknown = Annotated[bool, Option("--allow-unknown", help="Accept values and pairings the model never saw.")]
 Verify = Annotated[bool, Option("--verify", help="Redraw texts that miss a control, and mark any that still do.")]
 Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.")]
 Precision = Annotated[str, Option(help="auto, fp32, bf16 or fp16.")]

@@ -20,19 +20,24 @@ def count_words(text: str) -> int:
 def misses(text: str, request: Request, catalogue: Catalogue) -> tuple[str, ...]:
     if request.edit:
         request = Edit.of(request, catalogue).in_full(request, catalogue)
+    facts, stand_ins = facts_of(text, catalogue), catalogue.stand_ins(request)
     found = [
         f"{field}={value}"
         for field, value in request.attributes.items()
-        if is_stated_in_words(field, value, catalogue) and not states_value(text, value)
+        if is_stated_in_words(field, value, catalogue)
+        and not ((field, value) in facts if value in catalogue.fields[field] else states_value(text, value))
     ]
     # The user's own words may hold a known value, as "Luigi's Italian" does.
-    own_words = [*request.keep, *(request.attributes[field] for field in catalogue.stand_ins(request))]
+    own_words = [*request.keep, *(request.attributes[field] for field in stand_ins)]
     rest = re.sub("|".join(map(re.escape, own_words)), " ", text) if own_words else text
     for field, value in dict.fromkeys(facts_of(rest, catalogue) if request.avoid or request.only else ()):
         if value in request.avoid.get(field, ()) or (request.only and value not in request.attributes.values()):
             found.append(f"not {field}={value}")
     found += [f"keep {phrase}" for phrase in request.keep if not has_phrase(text, phrase)]
-    if request.word_count and abs(count_words(text) - request.word_count) > LENGTH_TOLERANCE:
+    further = sum(
+        count_words(request.attributes[field]) - 1 for field in stand_ins if request.pos
+    )  # a name has one tag
+    if request.word_count and abs(count_words(text) - further - request.word_count) > LENGTH_TOLERANCE:
         found.append(f"length {request.word_count}")
     return tuple(found)
 

@@ -17,6 +17,7 @@ from promptdiffusion.settings import Sampling
 PARAPHRASE_STRENGTH, CHANGE_STRENGTH, REMOVAL_STRENGTH = 0.2, 0.5, 0.7
 WORDED_BELOW = 0.3  # the strength up to which the decoder sees the source's wording
 MOST_TEMPERATURE = 0.6
+LEAST_REPEAT_PENALTY = 3.0  # steering exaggerates the new value, which would be written over and over
 MOST_CLASSES = 4  # if an edit is to steer away from all the others; each costs two passes a step
 PURE_NOISE = -12.0
 
@@ -33,7 +34,7 @@ class Edit:
         is_record = all(domain.has_records for domain in domains)
         if not has_changes and not is_record:
             fields = dict(facts_of(request.edit or "", catalogue)).keys()
-            is_record = len(fields) > 1 and not fields.isdisjoint(catalogue.placeholders)  # prose has "high" too
+            is_record = len(fields) > 2 and not fields.isdisjoint(catalogue.placeholders)  # prose has some too
         # A record's facts are in the prompt, so it can take the noise that other words need.
         usual = CHANGE_STRENGTH if has_changes or is_record or request.length else PARAPHRASE_STRENGTH
         usual = REMOVAL_STRENGTH if is_record and request.avoid else usual
@@ -58,6 +59,7 @@ class Edit:
         changes = {
             "temperature": min(usual.temperature, MOST_TEMPERATURE),
             "plan_log_snr": max(PLAN_LOG_SNR),  # it is a real text's, so it is followed closely
+            "repeat_penalty": max(usual.repeat_penalty, LEAST_REPEAT_PENALTY),
             "closeness": max(1 - self.strength / WORDED_BELOW, 0.0),
         }
         return usual.model_copy(update=changes)
@@ -75,3 +77,11 @@ class Edit:
         """
         is_gist = torch.arange(z0.shape[1], device=z0.device) >= z0.shape[1] - gist_vectors
         return z0 if self.is_record else normalise(z0.lerp(source, (1 - self.strength) * is_gist[:, None]))
+
+
+def loses_name(request: Request, catalogue: Catalogue) -> bool:
+    """A plan cannot spell a name that the model never saw."""
+    edit = Edit.of(request, catalogue)
+    return (
+        edit.is_record and "name" in catalogue.placeholders.keys() - edit.in_full(request, catalogue).attributes.keys()
+    )

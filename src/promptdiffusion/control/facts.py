@@ -6,6 +6,7 @@ from promptdiffusion.measures.matching import value_pattern
 from promptdiffusion.prompts.catalogue import Catalogue
 
 YES_OR_NO = ("yes", "no")
+DEGREES = ("high", "average", "low")
 CUE_REACH = 25  # characters each side of a value
 CUE_LETTERS = 3  # "rated" is a cue for "customer rating"
 
@@ -28,8 +29,7 @@ def facts_of(text: str, catalogue: Catalogue) -> list[tuple[str, str]]:
             before, after = text[: match.start()][-CUE_REACH:], text[match.end() :][:CUE_REACH]
             # Fields that share one value are confused over others too: "low" is a rating, but not in "low prices".
             alike = [field for own in owners.values() if owners[value][0] in own for field in own]
-            is_adjective = value.isalpha() and value.islower()
-            field = _cued(alike, before, after) if is_adjective else _cued(owners[value], before[-10:], "")
+            field = _cued(alike, before, after) if value in DEGREES else _cued(owners[value], before[-10:], "")
             if field is None or field in owners[value]:
                 found.append((match.start(), field or owners[value][0], value))
         rest = value_pattern(value).sub(lambda match: "\0" * len(match[0]), rest)

@@ -3,14 +3,14 @@
 import re
 from collections.abc import Callable, Sequence
 
-import torch
 from torch import Tensor
 
+from promptdiffusion.models.backbone import group_by_length
 from promptdiffusion.models.decoder import Decoder
 from promptdiffusion.models.latent_reader import DecoderInput
 
 PLACES = 4  # that are written out for each phrase
-AT_ONCE = 16  # texts whose logits are held together
+BATCH_TOKENS = 512  # whose logits are held together
 
 Continue = Callable[[Sequence[int], Sequence[Sequence[int]]], list[str]]  # these rows of the batch, from these openings
 
@@ -53,8 +53,8 @@ def _best_places(decoder: Decoder, given: DecoderInput, tokens: list[int], earli
 
 
 def _mean_losses(decoder: Decoder, given: DecoderInput, texts: Sequence[str]) -> list[float]:
-    ids, losses = decoder.backbone.tokenize(texts), []
-    for rows in map(Tensor.tolist, torch.arange(len(texts)).split(AT_ONCE)):
+    ids, losses = decoder.backbone.tokenize(texts), dict[int, float]()
+    for rows in group_by_length(range(len(ids)), [len(row) + 1 for row in ids], BATCH_TOKENS):
         totals = decoder.token_losses(decoder.backbone.pad([ids[row] for row in rows]), given.select(rows)).sum(1)
-        losses += [total / (len(ids[row]) + 1) for row, total in zip(rows, totals.tolist(), strict=True)]
-    return losses
+        losses |= {row: total / (len(ids[row]) + 1) for row, total in zip(rows, totals.tolist(), strict=True)}
+    return [losses[row] for row in range(len(ids))]

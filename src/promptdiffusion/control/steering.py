@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
-from promptdiffusion.prompts.catalogue import DOMAIN_FIELD, Catalogue
+from promptdiffusion.prompts.catalogue import Catalogue
 from promptdiffusion.prompts.prompt import Prompt
 from promptdiffusion.prompts.request import Request
 
@@ -24,8 +24,8 @@ NO_SHIFT = Shift(Prompt(), Prompt(), 0.0)
 def with_implied_domain(request: Request, catalogue: Catalogue) -> Request:
     """To avoid Italian food is to ask for a restaurant. Without this, the text would avoid restaurants."""
     domains = catalogue.domains_for(request)
-    if request.avoid and not request.attributes and len(domains) == 1 and DOMAIN_FIELD in catalogue.fields:
-        return request.model_copy(update={"attributes": {DOMAIN_FIELD: next(iter(domains))}})
+    if request.avoid and not request.attributes and len(domains) == 1:
+        return request.model_copy(update={"attributes": catalogue.asking_for(*domains)})
     return request
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import gradio as gr
 
-from promptdiffusion.prompts.catalogue import DOMAIN_FIELD, Catalogue
+from promptdiffusion.prompts.catalogue import Catalogue
 
 Values = Mapping[Any, Any]  # by component
 
@@ -35,7 +35,7 @@ class Controls:
         with gr.Row():
             self._length = gr.Number(0, precision=0, label="Words (0 for any)", min_width=150)
             self.seed = gr.Number(1, precision=0, label="Seed (empty for a new one)", min_width=150)
-        self.verify = gr.Checkbox(label="Verify, and redraw the misses")
+        self.verify = gr.Checkbox(label="Verify, and redraw the misses (not in Watch)")
         self._domain.change(self._show, self._domain, [*self._fields.values()], queue=False, api_visibility="private")
         self.inputs = {self._domain, self._avoid, self._keep, self._length, self.seed, self.verify}
         self.inputs.update(self._fields.values())
@@ -53,9 +53,7 @@ class Controls:
 
     def request(self, values: Values) -> dict[str, Any]:
         request = self.changes(values)
-        if not request["attributes"] and DOMAIN_FIELD in self._catalogue.fields:
-            request["attributes"] = {DOMAIN_FIELD: values[self._domain]}
-        return request
+        return request | {"attributes": request["attributes"] or self._catalogue.asking_for(values[self._domain])}
 
     def _show(self, domain: str) -> dict[gr.Dropdown, Any]:
         shown = self._catalogue.domains[domain].fields

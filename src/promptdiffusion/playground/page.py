@@ -9,6 +9,7 @@ from promptdiffusion.errors import PromptDiffusionError
 from promptdiffusion.output import format_lines
 from promptdiffusion.playground.controls import Controls, Values
 from promptdiffusion.playground.service import ADDED, MAX_TEXTS, REMOVED, Service, marked_changes
+from promptdiffusion.progress import collected_notices
 from promptdiffusion.prompts.request import Result, blend_requests
 
 MODEL_QUEUE = "model"  # one call at a time, whichever tab or endpoint makes it
@@ -22,7 +23,7 @@ class Page:
             with gr.Column(scale=2):
                 self._controls = Controls(service.catalogue)
             with gr.Column(scale=3):
-                self._problem = gr.Textbox(label="Problem", visible=False, interactive=False, render=False)
+                self._notice = gr.Textbox(label="Notice", visible=False, interactive=False, render=False)
                 self._prompt = gr.Textbox(label="The prompt as built", interactive=False, render=False)
                 for title, build in (
                     ("Generate", self._generating),
@@ -32,7 +33,7 @@ class Page:
                 ):
                     with gr.Tab(title):
                         build()
-                self._problem.render()
+                self._notice.render()
                 self._prompt.render()
 
     def _generating(self) -> None:
@@ -47,19 +48,23 @@ class Page:
 
     def _editing(self) -> None:
         source = gr.Textbox(label="Your text", info="Set on the left what should change.", lines=2)
-        strength = gr.Slider(0, 1, 0.5, step=0.05, label="Strength", info="About 0.2 rewords; 0.5 changes a fact.")
+        with gr.Row():
+            strength = gr.Slider(0, 1, 0.5, step=0.05, label="Strength, from close to free", scale=3)
+            is_usual = gr.Checkbox(True, label="Choose it for me", min_width=120)
+        strength.input(lambda: False, None, is_usual, queue=False, api_visibility="private")
         button = gr.Button("Rewrite", variant="primary")
         colours = {ADDED: "green", REMOVED: "red"}
         changes = gr.HighlightedText(label="Changes", color_map=colours, show_legend=True, show_inline_category=False)
         text = gr.Textbox(label="Edited text", interactive=False)
 
         def run(values: Values) -> dict[Any, Any]:
-            request = self._controls.changes(values) | {"edit": values[source] or "", "strength": values[strength]}
+            request = self._controls.changes(values) | {"edit": values[source] or ""}
+            request["strength"] = None if values[is_usual] else values[strength]
             results = self._write([request], 1, values)
             marked = marked_changes(values[source], results[0].text)
             return {changes: marked, text: _lines(results)} | self._shown(request)
 
-        self._on_click(button, run, [source, strength], [changes, text])
+        self._on_click(button, run, [source, strength, is_usual], [changes, text])
 
     def _blending(self) -> None:
         first, second = gr.Textbox(label="First text"), gr.Textbox(label="Second text")
@@ -67,7 +72,8 @@ class Page:
         texts = gr.Textbox(label="From the first to the second", lines=5, interactive=False)
 
         def run(values: Values) -> dict[Any, Any]:
-            requests = blend_requests(values[first] or "", values[second] or "", 5)
+            points = blend_requests(values[first] or "", values[second] or "", 5)
+            requests = [self._controls.changes(values) | point.model_dump(exclude_defaults=True) for point in points]
             return {texts: _lines(self._write(requests, 1, values))} | self._shown(requests[2])
 
         self._on_click(button, run, [first, second], [texts])
@@ -100,12 +106,14 @@ class Page:
         self, button: gr.Button, run: Callable[[Values], dict[Any, Any]], inputs: list[Any], outputs: list[Any]
     ) -> None:
         def answer(values: Values) -> dict[Any, Any]:
-            try:
-                return run(values) | {self._problem: gr.update(value="", visible=False)}
-            except PromptDiffusionError as error:
-                return {self._problem: gr.update(value=str(error), visible=True)}
+            with collected_notices() as notices:
+                try:
+                    shown = run(values)
+                except PromptDiffusionError as error:
+                    shown, notices = {}, [str(error)]
+            return shown | {self._notice: gr.update(value="\n".join(notices), visible=bool(notices))}
 
-        every_input, every_output = self._controls.inputs | {*inputs}, [*outputs, self._problem, self._prompt]
+        every_input, every_output = self._controls.inputs | {*inputs}, [*outputs, self._notice, self._prompt]
         button.click(answer, every_input, every_output, concurrency_id=MODEL_QUEUE, api_visibility="private")
 
 

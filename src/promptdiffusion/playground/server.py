@@ -14,7 +14,7 @@ from promptdiffusion.output import as_line
 from promptdiffusion.pipeline import PromptDiffusion
 from promptdiffusion.playground.page import MODEL_QUEUE, Page
 from promptdiffusion.playground.service import Service
-from promptdiffusion.progress import notify
+from promptdiffusion.progress import collected_notices, notify
 
 MAX_BODY_BYTES = 100_000
 MAX_WAITING = 64
@@ -50,11 +50,11 @@ def start(model: PromptDiffusion, host: str, port: int | None, *, share: bool) -
 
 
 def _add_api(service: Service) -> None:
-    def generate(request: dict[str, Any], n: int = 1, seed: int | None = None, verify: bool = False) -> list[dict]:
+    def generate(request: dict[str, Any], n: int = 1, seed: int | None = None, verify: bool = False) -> dict:
         """Texts for a request, as the lines of `generate --format jsonl`. Edits and blends are requests too."""
-        with _as_api_errors():
+        with _as_api_errors(), collected_notices() as notices:
             _check_types(n=n, seed=seed, verify=verify)
-            return [as_line(result) for result in service.generate([request], n, seed, verify=verify)]
+            return {"results": [*map(as_line, service.generate([request], n, seed, verify=verify))], "notices": notices}
 
     def watch(request: dict[str, Any], seed: int | None = None) -> list[dict]:
         """Each step's share of noise, and its text."""

@@ -31,14 +31,20 @@ class Catalogue(BaseModel):
 
     def domains_for(self, request: Request) -> dict[str, Domain]:
         """The domains that have all the fields that a resolved request sets or avoids."""
-        fields = (request.attributes.keys() | request.avoid.keys()) - {DOMAIN_FIELD}
         return {
             name: domain
             for name, domain in self.domains.items()
-            if fields <= {*domain.fields}
-            and request.attributes.get(DOMAIN_FIELD, name) == name
-            and name not in request.avoid.get(DOMAIN_FIELD, ())
+            if all(pair[0] in domain.fields or pair == (DOMAIN_FIELD, name) for pair in request.attributes.items())
+            and all(
+                field in domain.fields or (field == DOMAIN_FIELD and name not in values)
+                for field, values in request.avoid.items()
+            )
         }
+
+    def asking_for(self, domain: str) -> dict[str, str]:
+        """The attribute that asks for a domain, if there is one. A user's table may have a column of that name."""
+        is_selector = domain in self.fields.get(DOMAIN_FIELD, ()) and DOMAIN_FIELD not in self.domains[domain].fields
+        return {DOMAIN_FIELD: domain} if is_selector else {}
 
     def stand_ins(self, request: Request) -> dict[str, str]:
         """The placeholder for each of a resolved request's fields whose value is new."""
