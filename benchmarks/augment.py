@@ -25,6 +25,7 @@ from sklearn.metrics import f1_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
+from promptdiffusion import PromptDiffusion
 from promptdiffusion.data.ag_news import AGNews
 from promptdiffusion.data.banking77 import Banking77
 from promptdiffusion.measures.classifier import LabelClassifier
@@ -44,6 +45,7 @@ parser.add_argument("--data-dir", type=Path)
 parser.add_argument("--out", type=Path, default=Path(__file__).parent / "augment")
 parser.add_argument("--split", choices=["test", "dev"], default="test", help="dev scores on other training rows")
 parser.add_argument("--no-scores", action="store_true", help="only make the rows")
+parser.add_argument("--edits", type=float, nargs="+", default=[], metavar="STRENGTH", help="add rows made by edit")
 options = parser.parse_args()
 runtime = Runtime.choose()
 embedder, gpt2 = SentenceEmbedder(DEFAULT_EMBEDDER, runtime), LanguageModel("openai-community/gpt2", runtime)
@@ -111,6 +113,21 @@ def rivals(case, rows, others, seed):
     return {"duplication": repeated} | edited | {"more human rows": real}
 
 
+def with_edits(ours, copies, seed):
+    """Each row of `copies` reworded by the shipped model, with no training or screening: alone, and for half of ours."""
+    systems = {}
+    for strength in options.edits:
+        requests = [{"edit": text, "strength": strength} for text in copies.text]
+        results = PromptDiffusion.from_pretrained(fast=True).generate(requests, seed=seed)
+        edited = copies.assign(text=[result.text for result in results])
+        halves = [
+            rows[rows.groupby("label").cumcount() < rows.groupby("label").label.transform("size") / 2]
+            for rows in (ours, edited)
+        ]
+        systems |= {f"edits at {strength}": edited, f"half ours, half edits at {strength}": pandas.concat(halves)}
+    return systems
+
+
 def scores(case, rows, new, test):
     features = {
         "TF-IDF": TfidfVectorizer(sublinear_tf=True),
@@ -158,6 +175,7 @@ for run in options.runs:
     ours, cost = generated(run, rows)
     if not options.no_scores:
         systems = {"none": None, "promptdiffusion": ours} | rivals(case, rows, others, seed)
+        systems |= with_edits(ours, systems["duplication"], seed)
         frame = pandas.DataFrame({name: scores(case, rows, new, test) for name, new in systems.items()}).T
         draws.setdefault(case, []).append(frame)
         right = (corpus(case)[2].predict(test.text.tolist()) == test.label).mean()

@@ -134,9 +134,10 @@ def fact():
             "Repeats a name %": share(any(len(value_pattern(n).findall(t)) > 1 for n in named) for t in texts),
         }
 
-    edited = write([{"edit": text, "attributes": {field: new}} for text, field, _, new, _ in cases])
+    requests = [{"edit": text, "attributes": {field: new}} for text, field, _, new, _ in cases]
+    edited, verified = write(requests), write(requests, verify=True)
     replaced = [value_pattern(old).sub(new, text) for text, _, old, new, _ in cases]
-    systems = {"edit": edited, "find and replace": replaced, "the sources": sources}
+    systems = {"edit": edited, "edit --verify": verified, "find and replace": replaced, "the sources": sources}
     return {name: scores(texts) | quality(texts, sources) for name, texts in systems.items()}, edited
 
 

@@ -14,7 +14,7 @@ def edit(
     avoid: options.Avoid = None,
     keep: options.Keep = None,
     strength: Annotated[
-        float | None, Option(help="From 0, a copy, to 1, free. Default: 0.5; 0.2 to reword prose, 0.7 to drop a fact.")
+        float | None, Option(help="From 0, a copy, to 1, free. Default: 0.2 to 0.7, by the kind of edit.")
     ] = None,
     n: Annotated[int, Option("-n", help="Versions of the text.")] = 1,
     seed: options.Seed = None,

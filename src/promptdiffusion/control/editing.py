@@ -14,9 +14,9 @@ from promptdiffusion.prompts.catalogue import Catalogue
 from promptdiffusion.prompts.request import Request
 from promptdiffusion.settings import Sampling
 
-PARAPHRASE_STRENGTH, CHANGE_STRENGTH, REMOVAL_STRENGTH = 0.2, 0.5, 0.7
+STRENGTHS = {"reword prose": 0.2, "change a fact": 0.4, "drop a fact": 0.7, "other": 0.5}
 WORDED_BELOW = 0.3  # the strength up to which the decoder sees the source's wording
-MOST_TEMPERATURE = 0.6
+RECORD_TEMPERATURE, PROSE_TEMPERATURE = 0.3, 0.6
 LEAST_REPEAT_PENALTY = 3.0  # steering exaggerates the new value, which would be written over and over
 MOST_CLASSES = 4  # if an edit is to steer away from all the others; each costs two passes a step
 PURE_NOISE = -12.0
@@ -35,10 +35,11 @@ class Edit:
         if not has_changes and not is_record:
             fields = dict(facts_of(request.edit or "", catalogue)).keys()
             is_record = len(fields) > 2 and not fields.isdisjoint(catalogue.placeholders)  # prose has some too
-        # A record's facts are in the prompt, so it can take the noise that other words need.
-        usual = CHANGE_STRENGTH if has_changes or is_record or request.length else PARAPHRASE_STRENGTH
-        usual = REMOVAL_STRENGTH if is_record and request.avoid else usual
-        return cls(usual if request.strength is None else request.strength, is_record)
+        if is_record:
+            kind = "drop a fact" if request.avoid else "change a fact" if request.attributes else "other"
+        else:
+            kind = "other" if has_changes or request.length else "reword prose"
+        return cls(STRENGTHS[kind] if request.strength is None else request.strength, is_record)
 
     def in_full(self, request: Request, catalogue: Catalogue) -> Request:
         """With the source's other facts to keep, and the values that the changes replace to avoid."""
@@ -57,7 +58,7 @@ class Edit:
 
     def sampling(self, usual: Sampling) -> Sampling:
         changes = {
-            "temperature": min(usual.temperature, MOST_TEMPERATURE),
+            "temperature": min(usual.temperature, RECORD_TEMPERATURE if self.is_record else PROSE_TEMPERATURE),
             "plan_log_snr": max(PLAN_LOG_SNR),  # it is a real text's, so it is followed closely
             "repeat_penalty": max(usual.repeat_penalty, LEAST_REPEAT_PENALTY),
             "closeness": max(1 - self.strength / WORDED_BELOW, 0.0),
