@@ -114,7 +114,7 @@ def rivals(case, rows, others, seed):
 
 
 def with_edits(ours, copies, seed):
-    """Each row of `copies` reworded by the shipped model, with no training or screening: alone, and for half of ours."""
+    """Each of `copies` reworded by the shipped model, with no training or screening: alone, and for half of ours."""
     systems = {}
     for strength in options.edits:
         requests = [{"edit": text, "strength": strength} for text in copies.text]

@@ -69,6 +69,8 @@ def test_it_writes_a_new_name_through_its_placeholder(shipped):
     request = {"attributes": {"name": "Luigi's Trattoria", "near": "Otter Bridge"}}
     for result in shipped.generate(request, n=10, seed=0):
         assert [result.text.count(name) for name in request["attributes"].values()] == [1, 1]
+    alone = shipped.generate({"attributes": {"near": "Otter Bridge"}}, n=16, seed=0)
+    assert not any("Zed" in result.text for result in alone)
 
 
 def test_an_edit_changes_one_fact_and_keeps_the_others(shipped):

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import nullcontext
+from functools import partial
 from itertools import zip_longest
 from typing import NamedTuple
 
@@ -45,6 +46,7 @@ class Method(NamedTuple):
     sampling: Sampling
     edit: Edit | None = None
     is_shortlisted: bool = False
+    placeholders: tuple[str, ...] = ()
 
 
 class DiffusionWriter:
@@ -79,7 +81,12 @@ class DiffusionWriter:
             size, counts = self._model.config.codec.plan_vectors, levels.new_tensor(order.request.word_count or 0)
             counts = counts.long().expand(len(levels))
             given = DecoderInput.unworded(z_t[:, :size], levels.clamp(*PLAN_LOG_SNR), z_t[:, size:], counts)
-            drafts = self.decode(given, [seed] * len(levels), method.sampling.model_copy(update={"beams": 1}))
+            drafts = self.decode(
+                given,
+                [seed] * len(levels),
+                method.sampling.model_copy(update={"beams": 1}),
+                placeholders=method.placeholders,
+            )
         return [*zip((-levels).sigmoid().tolist(), map(order.names.restored, drafts), strict=True), (0.0, text)]
 
     def prepare(self, request: Request, seed: int) -> tuple[Method, Order]:
@@ -95,7 +102,7 @@ class DiffusionWriter:
         domains = catalogue.domains_for(asked).values()
         is_shortlisted = self._model.is_fast and bool(domains) and all(domain.has_records for domain in domains)
         is_shortlisted &= not (asked.texts or asked.keep or self._settings.allow_unknown)
-        return Method(self._settings._over(usual), edit, is_shortlisted), Order(asked, names, seed)
+        return Method(self._settings._over(usual), edit, is_shortlisted, names.words), Order(asked, names, seed)
 
     def _write_batch(
         self, orders: Sequence[Order], method: Method, seen: list[tuple[Tensor, Tensor]] | None = None
@@ -108,10 +115,10 @@ class DiffusionWriter:
         given = self.decoder_input(latents, prompts, sampling)
         if sampling.closeness and any(sources):
             given = self.with_wording(given, sources, seeds, sampling.closeness)
+        in_words = partial(self.decode, shortlisted=method.is_shortlisted, placeholders=method.placeholders)
 
         def write(rows: Sequence[int], openings: Sequence[Sequence[int]] = ()) -> list[str]:
-            own_seeds = [seeds[row] for row in rows]
-            return self.decode(given.select(rows), own_seeds, sampling, openings, shortlisted=method.is_shortlisted)
+            return in_words(given.select(rows), [seeds[row] for row in rows], sampling, openings)
 
         # With the prompt withheld, nothing may put a name back.
         phrases = [(*order.request.keep, *order.names.words * bool(sampling.guidance)) for order in orders]
@@ -191,10 +198,12 @@ class DiffusionWriter:
         openings: Sequence[Sequence[int]] = (),
         *,
         shortlisted: bool = False,
+        placeholders: Sequence[str] = (),
     ) -> list[str]:
-        codec, placeholders = self._model.codec, self._model.config.catalogue.placeholders.values()
-        # A rare token weighs heavily in a plan, which would pull towards it again and again.
-        said_once = [ids[0] for word in placeholders for ids in self._model.backbone.tokenize([word]) if len(ids) == 1]
+        codec, every = self._model.codec, self._model.config.catalogue.placeholders.values() if placeholders else ()
+        # A rare token weighs heavily in a plan, which would pull towards it, and towards its twin, again and again.
+        pieces = {word: self._model.backbone.tokenize([word])[0] for word in every}
+        quotas = {ids[0]: int(word in placeholders) for word, ids in pieces.items() if len(ids) == 1}
         penalty = sampling.repeat_penalty * (1 - sampling.closeness)  # a copy repeats what its source repeats
         with torch.inference_mode() if self._model.is_fast else nullcontext():
             return decode(
@@ -206,6 +215,6 @@ class DiffusionWriter:
                 min_p=sampling.min_p,
                 repeat_costs=penalty * codec.encoder.gist.token_weights if penalty else None,
                 openings=openings,
-                said_once=said_once,
+                quotas=quotas,
                 shortlisted=shortlisted,
             )

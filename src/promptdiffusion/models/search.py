@@ -1,6 +1,6 @@
 """Choosing the tokens: greedy, sampled, or by beam search. A text ends when the decoder ends it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import torch
 from torch import Tensor
@@ -27,14 +27,14 @@ def decode(
     min_p: float = 0.05,
     repeat_costs: Tensor | None = None,
     openings: Sequence[Sequence[int]] = (),
-    said_once: Sequence[int] = (),
+    quotas: Mapping[int, int] | None = None,
     shortlisted: bool = False,
 ) -> list[str]:
     """With beams and a temperature, a text of a set length is sampled up to its last words, and only those searched.
 
     With `repeat_costs`, one for each token of the vocabulary, a text is kept from repeating itself.
     With `openings`, each text starts with those tokens, and goes on with a new word.
-    No text has a token of `said_once` twice.
+    With `quotas`, each of those tokens is chosen at most so many times.
     A row is one beam of one text. Finished texts leave the batch.
     """
     backbone, device = decoder.backbone, given.plan.device
@@ -55,8 +55,8 @@ def decode(
         logits[:, banned if step else backbone.special_ids] = -torch.inf
         if repeat_costs is not None:
             _discourage_repeats(logits, tokens[:, 2:], repeat_costs, backbone)  # the prefix holds the end marker
-        for token in said_once:
-            logits[(tokens == token).any(1), token] = -torch.inf
+        for token, most in (quotas or {}).items():
+            logits[(tokens == token).sum(1) >= most, token] = -torch.inf
         owners = slots // beams
         if 0 < step <= forced.shape[1]:
             _finish_word(logits, sizes[owners] == step, tokens[:, -1], backbone)
