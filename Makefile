@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 RESULTS := --out benchmarks --page docs/comparison.md --work runs/reproduce
 
-.PHONY: demo test lint reproduce rescore
+.PHONY: demo serve test lint reproduce rescore
 
 demo: .venv/installed
 	$(BIN)/promptdiffusion generate --set food=Italian --set area=riverside -n 3 --seed 1
@@ -12,6 +12,12 @@ demo: .venv/installed
 	$(BIN)/promptdiffusion generate --set sentiment=negative -n 2 --seed 1
 	$(BIN)/promptdiffusion generate --example "Tokyo shares fell on Monday." --example "Oil prices rose again." --seed 1
 	$(BIN)/promptdiffusion generate --like "Oil prices fell sharply on Tuesday after OPEC said it would raise output to meet growing demand from China." --seed 1
+	$(BIN)/promptdiffusion edit "The Mill is a cheap pub by the riverside that serves Italian food." --set food=French --seed 1
+	$(BIN)/promptdiffusion generate --set name="Luigi's Trattoria" --set food=Italian --keep "a quiet garden" --seed 1
+
+serve: .venv/installed
+	$(INSTALL) ".[playground]"
+	$(BIN)/promptdiffusion serve --fast $(ARGS)
 
 test: .venv/installed-dev
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile

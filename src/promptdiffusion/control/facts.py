@@ -29,9 +29,9 @@ def facts_of(text: str, catalogue: Catalogue) -> list[tuple[str, str]]:
             before, after = text[: match.start()][-CUE_REACH:], text[match.end() :][:CUE_REACH]
             # Fields that share one value are confused over others too: "low" is a rating, but not in "low prices".
             alike = [field for own in owners.values() if owners[value][0] in own for field in own]
-            field = _cued(alike, before, after) if value in DEGREES else _cued(owners[value], before[-10:], "")
-            if field is None or field in owners[value]:
-                found.append((match.start(), field or owners[value][0], value))
+            cued = _cued(alike, before, after) if value in DEGREES else _cued(owners[value], before[-10:], "")
+            if cued is None or cued in owners[value]:
+                found.append((match.start(), cued or owners[value][0], value))
         rest = value_pattern(value).sub(lambda match: "\0" * len(match[0]), rest)
     return [(field, value) for _, field, value in sorted(found)]
 
