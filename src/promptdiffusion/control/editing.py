@@ -19,6 +19,7 @@ WORDED_BELOW = 0.3  # the strength up to which the decoder sees the source's wor
 RECORD_TEMPERATURE, PROSE_TEMPERATURE = 0.3, 0.6
 LEAST_REPEAT_PENALTY = 3.0  # steering exaggerates the new value, which would be written over and over
 MOST_CLASSES = 4  # if an edit is to steer away from all the others; each costs two passes a step
+GIST_CURVE = 0.8  # gives 0.57 of the gist at the usual strength. With 0.65, too few reviews flip.
 PURE_NOISE = -12.0
 
 
@@ -77,7 +78,8 @@ class Edit:
         A record's gist would bring the old value back with it.
         """
         is_gist = torch.arange(z0.shape[1], device=z0.device) >= z0.shape[1] - gist_vectors
-        return z0 if self.is_record else normalise(z0.lerp(source, (1 - self.strength) * is_gist[:, None]))
+        share = (1 - self.strength) ** GIST_CURVE
+        return z0 if self.is_record else normalise(z0.lerp(source, share * is_gist[:, None]))
 
 
 def loses_name(request: Request, catalogue: Catalogue) -> bool:
