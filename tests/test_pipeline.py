@@ -38,8 +38,9 @@ def test_batch_size_does_not_change_a_text(pipeline, sampler):
 
 
 @pytest.mark.parametrize("precision", ["bf16", "fp16"])
-def test_reduced_precision_runs_every_kind_of_request(model_folder, precision):
-    results = PromptDiffusion.from_pretrained(model_folder, precision=precision).generate(MIXED, seed=0)
+@pytest.mark.parametrize("fast", [False, True])
+def test_reduced_precision_runs_every_kind_of_request(model_folder, precision, fast):
+    results = PromptDiffusion.from_pretrained(model_folder, precision=precision, fast=fast).generate(MIXED, seed=0)
     assert len(results) == len(MIXED)
     assert all(texts(results))
 

@@ -163,9 +163,8 @@ def test_an_int8_layer_is_near_the_exact_one_for_rows_of_any_size():
     torch.testing.assert_close((found - bias) / sizes, inputs @ weight.T, atol=0.6, rtol=0)
 
 
-@pytest.mark.parametrize("precision", ["auto", "bf16"])
-def test_the_fast_path_keeps_to_its_shortlist_only_for_plain_records(multitask_folder, precision):
-    fast = PromptDiffusion.from_pretrained(multitask_folder, device="cpu", precision=precision, fast=True)
+def test_the_fast_path_keeps_to_its_shortlist_only_for_plain_records(multitask_folder):
+    fast = PromptDiffusion.from_pretrained(multitask_folder, device="cpu", fast=True)
     listed = {*map(int, fast._model.config.record_tokens.split())}
     assert listed >= {*fast._model.backbone.tokenize([QUINCE])[0]}
     fast._model.codec.decoder.set_shortlist(fast._model.backbone.tokenize(["pub"])[0])

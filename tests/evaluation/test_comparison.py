@@ -131,6 +131,6 @@ def test_the_verdict_names_who_is_ahead():
         for system, own in figures.items()
     }
     assert where_we_lose(Comparison(judges={"pos": []}, rows=rows)) == [
-        "- **pos.** Better control: BART, no diffusion. Lower perplexity: BART, no diffusion; FUDGE. "
+        "- **pos.** Better control: BART, no diffusion. Lower perplexity: BART, no diffusion; FUDGE †. "
         "More diversity: BART, no diffusion. All three at once: BART, no diffusion."
     ]

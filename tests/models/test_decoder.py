@@ -104,7 +104,7 @@ def write_by_table(decoder, backbone, given, monkeypatch):
             for word, chance in following.items():
                 logits[ids.get(last, backbone.start_id), ids.get(word, backbone.end_id)] = math.log(chance)
         monkeypatch.setattr(decoder, "forward", lambda tokens, words, state: tokens)
-        monkeypatch.setattr(decoder, "logits", lambda tokens: logits[tokens])
+        monkeypatch.setattr(decoder, "logits", lambda tokens, **_: logits[tokens])
         free = replace(given.select([0]), word_count=torch.tensor([0]))
         return {search.decode(decoder, free, [seed], **options)[0] for seed in range(20)}
 

@@ -117,7 +117,7 @@ class Decoder(nn.Module):
         """Make ready for generation. The decoder no longer trains afterwards."""
         self._output_layer = packed_linear(self.backbone.bart.shared.weight.data, int8=int8)
         if int8:
-            self.reader.round_to_int8()
+            self.reader.round_to_int8(self.backbone.runtime.dtype)
         for module in self.modules():
             if isinstance(module, AdaptedLinear):
                 module.merge(int8=int8)

@@ -85,8 +85,8 @@ class LatentReader(nn.Module):
         nn.init.normal_(self.read_countdown.weight, std=0.5)
         self._packed_nudges: Linear | None = None
 
-    def round_to_int8(self) -> None:
-        self._packed_nudges = packed_linear(self.to_nudges.weight.data, int8=True)
+    def round_to_int8(self, dtype: torch.dtype) -> None:
+        self._packed_nudges = packed_linear(self.to_nudges.weight.data.to(dtype), int8=True)
 
     def fit_wording(self, wording: Tensor, states: Tensor) -> None:
         """Start by restoring BART's own states, which its decoder already knows how to copy from."""
