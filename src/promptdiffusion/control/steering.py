@@ -8,7 +8,8 @@ from promptdiffusion.prompts.catalogue import Catalogue
 from promptdiffusion.prompts.prompt import Prompt
 from promptdiffusion.prompts.request import Request
 
-AVOIDANCE = 1.0
+# A shift away from a value that nothing replaces also weakens the attributes that are set, so it is smaller.
+REPLACING, AVOIDING = 1.0, 0.5
 HALFWAY = 0.5
 
 
@@ -37,8 +38,9 @@ def shifts(request: Request) -> Iterator[Shift]:
     for field, weight in request.weights.items():
         yield Shift(prompt, with_attributes({f: value for f, value in attributes.items() if f != field}), weight - 1)
     for field, values in request.avoid.items():
+        amount = REPLACING if field in attributes or request.edit else AVOIDING
         for value in values:
-            yield Shift(prompt, with_attributes(attributes | {field: value}), AVOIDANCE / len(values))
+            yield Shift(prompt, with_attributes(attributes | {field: value}), amount / len(values))
     if request.towards:
         share = HALFWAY if request.share is None else request.share
         yield Shift(replace(prompt, like=request.towards), prompt, share)
