@@ -14,7 +14,7 @@ from pathlib import Path
 
 import numpy as np
 
-from promptdiffusion import PromptDiffusion, PromptDiffusionError, Request, Settings
+from promptdiffusion import PromptDiffusion, Request, Settings
 from promptdiffusion.control.checks import misses
 from promptdiffusion.control.facts import facts_of
 from promptdiffusion.control.phrases import has_phrase
@@ -248,12 +248,8 @@ def fast():
             f"{corpus.name}/samples/promptdiffusion/label.jsonl",
         )
         lines = [json.loads(line) for line in (Path(__file__).parent / path).read_text("utf-8").splitlines()]
-        requests, text_names = [], TextNames(reference)
-        for line in lines:
-            try:
-                requests.append(text_names.restore(Request(**line["request"]), path))
-            except PromptDiffusionError:
-                requests.append(Request(attributes=line["request"]["attributes"]))
+        text_names = TextNames(reference)
+        requests = [text_names.with_known_examples(Request(**line["request"])) for line in lines]
         labels, seeds = [request.attributes[corpus.field] for request in requests], [line["seed"] for line in lines]
         for name, texts in {
             "default": [line["text"] for line in lines],

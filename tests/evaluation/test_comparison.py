@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 
 import pytest
@@ -59,6 +60,15 @@ def test_samples_hold_no_text_of_a_corpus(finished):
     for system, examples in {"promptdiffusion": "<imdb text ", "gpt2": ""}.items():
         line = json.loads((finished / "samples" / system / "sentiment.jsonl").read_text("utf-8").split("\n")[0])
         assert "".join(line["request"].get("examples", []))[:11] == examples
+
+
+def test_an_example_that_this_machines_split_lacks_does_not_stop_the_scoring(cli, flags, finished, out):
+    path = out / "samples" / "promptdiffusion" / "sentiment.jsonl"
+    path.write_text(re.sub(r"text \w{12}>", f"text {'0' * 12}>", path.read_text("utf-8"), count=1), "utf-8")
+    status, _, log = cli(*flags, "--out", out)
+    assert status == 0
+    assert "Scoring promptdiffusion/sentiment" in log
+    assert scores(out) == scores(finished)
 
 
 def test_a_second_run_makes_only_what_is_missing(cli, flags, finished, out):

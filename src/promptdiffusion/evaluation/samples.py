@@ -46,6 +46,11 @@ class TextNames:
                 raise PromptDiffusionError(f"{place}: {name} is not among these texts; check --corpus and --split.")
         return _swapped(request, self._texts)
 
+    def with_known_examples(self, request: Request) -> Request:
+        """Restored, less the examples that the split lacks here: IMDB's differs a little between kinds of CPU."""
+        known = tuple(name for name in request.examples if name in self._texts or not _NAME.fullmatch(name))
+        return _swapped(request.model_copy(update={"examples": known}), self._texts)
+
 
 def _swapped(request: Request, swaps: dict[str, str]) -> Request:
     like, examples = swaps.get(request.like or "", request.like), tuple(swaps.get(e, e) for e in request.examples)

@@ -127,7 +127,7 @@ class _ProseContest:
 
     def scores(self, requests: Sequence[Request], texts: Sequence[str], *, in_full: bool = True) -> Scores:
         texts = [text or "." for text in texts]  # an empty text has no loss, and would pass for the most fluent
-        restored = [self._names.restore(request, "A sample") for request in requests]
+        restored = [*map(self._names.with_known_examples, requests)]
         scorer = prose.Scorer(prose.Task(self.seed_name, restored, self._labels(requests)), self.reference, self.panel)
         return scorer.quality("", texts) | (scorer.against_pool(texts) if in_full else {})
 
