@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 RESULTS := --out benchmarks --page docs/comparison.md --work runs/reproduce
 
-.PHONY: demo serve test lint reproduce rescore
+.PHONY: demo serve test test-slow lint reproduce rescore
 
 demo: .venv/installed
 	$(BIN)/promptdiffusion generate --set food=Italian --set area=riverside -n 3 --seed 1
@@ -20,7 +20,10 @@ serve: .venv/installed
 	$(BIN)/promptdiffusion serve --fast $(ARGS)
 
 test: .venv/installed-dev
-	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile -m "not slow"
+
+test-slow: .venv/installed-dev
+	$(BIN)/python -m pytest -m slow
 
 # Many hours in all. ARGS takes further flags, such as ARGS="--system fudge".
 reproduce: .venv/installed-tagger

@@ -6,6 +6,7 @@ import shutil
 from pathlib import Path
 
 import pandas
+import pytest
 
 from promptdiffusion.measures.classifier import LabelClassifier
 from promptdiffusion.measures.overlap import COPY_ROUGE_L, best_rouge_l
@@ -13,6 +14,7 @@ from promptdiffusion.measures.overlap import COPY_ROUGE_L, best_rouge_l
 CHECKOUT = Path(__file__).parents[1]
 
 
+@pytest.mark.slow
 def test_the_guide_grows_its_table(cli, tmp_path, monkeypatch):
     shutil.copytree(CHECKOUT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)

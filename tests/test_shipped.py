@@ -87,7 +87,7 @@ def test_it_steers_away_from_a_value(shipped):
     assert by_the_river(avoid={"area": "riverside"}) < by_the_river() / 2
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
+@pytest.mark.parametrize("source", ["wheel", pytest.param("git", marks=pytest.mark.slow)])
 def test_it_generates_when_installed_outside_the_checkout(source, tmp_path):
     def python(*arguments, **options):
         return subprocess.run([sys.executable, *arguments], cwd=tmp_path, check=True, stdout=subprocess.PIPE, **options)
