@@ -49,24 +49,27 @@ def test_a_guidance_rate_of_zero_is_plain_sampling(name, rival):
     request, guided, plain = Request(attributes={"food": "Thai"}), rival(name, guidance=0, steps=5), rival(name)
     plain.config.steering["attribute"] = guided.config.steering["attribute"].model_copy(update={"guidance": None})
 
-    def last_vectors(system):
-        """Not the words: a model that has hardly trained may round any vectors to the same ones."""
+    def sample(system):
+        """With the last vectors: a model that has hardly trained may round any to the same words."""
         seen = []
         system.denoiser.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0]))
-        system.write([request] * 4, range(4))
-        return seen[-1]
+        return system.write([request] * 4, range(4)), seen[-1]
 
-    vectors = last_vectors(plain)
-    assert last_vectors(guided).equal(vectors)
-    assert not last_vectors(rival(name, guidance=1, steps=5)).allclose(vectors)
+    (texts, vectors), (guided_texts, guided_vectors) = sample(plain), sample(guided)
+    assert guided_texts == texts
+    assert guided_vectors.equal(vectors)
+    assert not sample(rival(name, guidance=1, steps=5))[1].allclose(vectors)
 
 
-@pytest.mark.parametrize("name", ["diffusion-lm", "masked-diffusion-lm-bert", "diffusion-lef-bert"])  # a loss each
-def test_guidance_steers_a_trained_model_and_infilling_sets_its_length(name, rival, share_stated):
+# One rival for each loss. The tiny masked model trains differently on each kind of CPU, and its best strength with it.
+@pytest.mark.parametrize(
+    ("name", "strengths"),
+    [("diffusion-lm", [0.4]), ("masked-diffusion-lm-bert", [0.8, 0.4]), ("diffusion-lef-bert", [0.4])],
+)
+def test_guidance_steers_a_trained_model_and_infilling_sets_its_length(name, strengths, rival, share_stated):
     system = rival(name, 600, guidance=0, steps=20)
     unguided, _ = share_stated(system)
-    # So small a model trains differently on each kind of CPU, and its best strength differs with it.
-    trials = (share_stated(rival(name, 600, guidance=strength, steps=20)) for strength in (0.4, 0.8, 0.6, 0.2))
+    trials = (share_stated(rival(name, 600, guidance=strength, steps=20)) for strength in strengths)
     assert any(stated > max(shuffled, unguided) + 0.2 for stated, shuffled in trials)
     short, long = (system.write([Request(length=length)] * 8, range(8)) for length in (5, 12))
     assert {len(re.findall(r"\w+|\S", text)) for text in short} == {5}

@@ -100,9 +100,8 @@ def test_a_copy_of_the_backbone_is_known_for_one(adapted, tmp_path, table_file, 
     )
 
 
-@pytest.fixture
-def best_at_second_check(monkeypatch):
-    """Held-out loss by step, and the weights as they were at each check."""
+def rig_held_out_loss(monkeypatch):
+    """Makes the second check the best. Returns the weights as they were at each check, by step."""
     seen = {}
     note = loop.StageState.note
 
@@ -115,12 +114,19 @@ def best_at_second_check(monkeypatch):
     return seen
 
 
-def test_it_stops_early_and_keeps_the_best_weights(best_at_second_check, tmp_path, table_file, table_options):
-    out = train(table_file, out=tmp_path / "model", steps=60, **table_options)
-    assert list(best_at_second_check) == [5, 10, 15, 20, 25]
+@pytest.fixture(scope="module")
+def stopped_early(tmp_path_factory, table_file, table_options):
+    with pytest.MonkeyPatch.context() as patch:
+        seen = rig_held_out_loss(patch)
+        return train(table_file, out=tmp_path_factory.mktemp("stopped") / "model", steps=60, **table_options), seen
+
+
+def test_it_stops_early_and_keeps_the_best_weights(stopped_early):
+    out, seen = stopped_early
+    assert list(seen) == [5, 10, 15, 20, 25]
     assert {"steps": 25, "best_step": 10}.items() <= record(out)["stages"]["denoiser"].items()
     kept = load_file(out / "model.safetensors")["denoiser.write_latent.weight"]
-    assert [step for step, weight in best_at_second_check.items() if torch.equal(weight, kept)] == [10]
+    assert [step for step, weight in seen.items() if torch.equal(weight, kept)] == [10]
 
 
 @pytest.mark.parametrize(
@@ -137,10 +143,10 @@ def test_it_stops_early_and_keeps_the_best_weights(best_at_second_check, tmp_pat
     ],
 )
 def test_killed_at_any_moment_it_resumes_to_the_same_weights(
-    owner, name, calls, best_at_second_check, tmp_path, table_file, table_options, monkeypatch
+    owner, name, calls, stopped_early, tmp_path, table_file, table_options, monkeypatch
 ):
-    options = {"steps": 60} | table_options
-    unbroken = train(table_file, out=tmp_path / "unbroken", **options)
+    options, (unbroken, _) = {"steps": 60} | table_options, stopped_early
+    rig_held_out_loss(monkeypatch)
     original, left = getattr(owner, name), iter(range(calls))
     with monkeypatch.context() as patch:
         patch.setattr(loop, "SECONDS_BETWEEN_CHECKPOINTS", -1)
@@ -152,7 +158,7 @@ def test_killed_at_any_moment_it_resumes_to_the_same_weights(
         else:
             assert calls == 99
     assert weights(train(table_file, out=tmp_path / "model", resume=True, **options)) == weights(unbroken)
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["model", "unbroken"]
+    assert [path.name for path in tmp_path.iterdir()] == ["model"]
 
 
 def test_resume_does_not_take_another_model_for_its_own(adapted, table_file, table_options):

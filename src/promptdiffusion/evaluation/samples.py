@@ -42,14 +42,17 @@ class TextNames:
 
     def restore(self, request: Request, place: str) -> Request:
         for name in (request.like or "", *request.examples):
-            if _NAME.fullmatch(name) and name not in self._texts:
+            if self._lacks(name):
                 raise PromptDiffusionError(f"{place}: {name} is not among these texts; check --corpus and --split.")
         return _swapped(request, self._texts)
 
     def with_known_examples(self, request: Request) -> Request:
         """Restored, less the examples that the split lacks here: IMDB's differs a little between kinds of CPU."""
-        known = tuple(name for name in request.examples if name in self._texts or not _NAME.fullmatch(name))
-        return _swapped(request.model_copy(update={"examples": known}), self._texts)
+        known = tuple(name for name in request.examples if not self._lacks(name))
+        return self.restore(request.model_copy(update={"examples": known}), "A sample")
+
+    def _lacks(self, name: str) -> bool:
+        return bool(_NAME.fullmatch(name)) and name not in self._texts
 
 
 def _swapped(request: Request, swaps: dict[str, str]) -> Request:
