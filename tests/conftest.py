@@ -188,11 +188,13 @@ def roberta_folder(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def bert_folder(tmp_path_factory):
-    """Its tokenizer knows the words of the records, one of them in two pieces."""
+    """Cased, as the real one is. Its tokenizer knows the words of the records, one of them in two pieces."""
     folder = tmp_path_factory.mktemp("bert")
-    words = sorted({word for _, text in corpus_rows() for word in re.findall(r"\w+|\S", text.lower())} - {"harbour"})
+    words = sorted({word for _, text in corpus_rows() for word in re.findall(r"\w+|\S", text)} - {"harbour"})
     pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "har", "##bour", *words]
-    BertWordPieceTokenizer({piece: id_ for id_, piece in enumerate(pieces)}).save(str(folder / "tokenizer.json"))
+    ids = {piece: id_ for id_, piece in enumerate(pieces)}
+    BertWordPieceTokenizer(ids, lowercase=False).save(str(folder / "tokenizer.json"))
+    (folder / "tokenizer_config.json").write_text('{"do_lower_case": false}')
     shape = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 1, "num_attention_heads": 2}
     torch.manual_seed(0)
     bert = BertForMaskedLM(BertConfig(vocab_size=len(pieces), **shape))

@@ -5,8 +5,10 @@ import pytest
 import torch
 
 from promptdiffusion import Request
+from promptdiffusion.baselines.diffusion_lm.guides import LONGEST_MOVE, UPDATES, guide_for
 from promptdiffusion.baselines.diffusion_lm.noise import noised
 from promptdiffusion.baselines.diffusion_lm.sampler import FREE
+from promptdiffusion.baselines.diffusion_lm.variant import Variant
 from promptdiffusion.baselines.draws import Draws
 from promptdiffusion.baselines.systems import SYSTEMS
 from promptdiffusion.baselines.vocabulary import END
@@ -61,16 +63,14 @@ def test_a_guidance_rate_of_zero_is_plain_sampling(name, rival):
     assert not sample(rival(name, guidance=1, steps=5))[1].allclose(vectors)
 
 
-# One rival for each loss. The tiny masked model trains differently on each kind of CPU, and its best strength with it.
-@pytest.mark.parametrize(
-    ("name", "strengths"),
-    [("diffusion-lm", [0.4]), ("masked-diffusion-lm-bert", [0.8, 0.4]), ("diffusion-lef-bert", [0.4])],
+@pytest.mark.parametrize(  # one rival for each loss; the masked one learns slowest
+    ("name", "training_steps"), [("diffusion-lm", 600), ("masked-diffusion-lm-bert", 1500), ("diffusion-lef-bert", 600)]
 )
-def test_guidance_steers_a_trained_model_and_infilling_sets_its_length(name, strengths, rival, share_stated):
-    system = rival(name, 600, guidance=0, steps=20)
+def test_guidance_steers_a_trained_model_and_infilling_sets_its_length(name, training_steps, rival, share_stated):
+    system = rival(name, training_steps, guidance=0, steps=20)
     unguided, _ = share_stated(system)
-    trials = (share_stated(rival(name, 600, guidance=strength, steps=20)) for strength in strengths)
-    assert any(stated > max(shuffled, unguided) + 0.2 for stated, shuffled in trials)
+    stated, shuffled = share_stated(rival(name, training_steps, guidance=0.4, steps=20))
+    assert stated > max(shuffled, unguided) + 0.2
     short, long = (system.write([Request(length=length)] * 8, range(8)) for length in (5, 12))
     assert {len(re.findall(r"\w+|\S", text)) for text in short} == {5}
     assert {len(re.findall(r"\w+|\S", text)) for text in long} == {12}
@@ -78,6 +78,24 @@ def test_guidance_steers_a_trained_model_and_infilling_sets_its_length(name, str
 
 def test_rounding_berts_clean_vectors_recovers_the_words(rival):
     assert rival("diffusion-lm-bert").config.training["checks"]["words recovered from clean vectors %"] > 95
+
+
+def test_of_two_words_that_bert_cannot_tell_apart_the_commoner_is_written(with_words):
+    system, _ = with_words("diffusion-lm-bert")
+    rarity, first = system.noise.rarity, system.vocabulary.first_word
+    rare, common = first + rarity[first:].argmax(), first + rarity[first:].argmin()
+    system.vectors.table[rare] = 1.01 * system.vectors.table[common]
+    assert system._sampler.scores(system.vectors.table[rare]).argmax() == common
+
+
+def test_the_masked_guide_moves_only_the_words_that_matter_and_not_too_far():
+    def loss(z, _):
+        return -1000 * z[:, 0].sum(1) - 1e-4 * z[:, 1].sum(1)
+
+    z = torch.zeros(1, 2, 8)
+    moved = guide_for(Variant(uses_bert=True, order="masked"), "attribute", loss, 0.2)(z, torch.ones(1), z, z + 1)
+    assert moved[0, 0].tolist() == pytest.approx([UPDATES * LONGEST_MOVE] * 8)
+    assert 0 < moved[0, 1].max() < 0.01
 
 
 def test_at_a_third_of_the_time_only_the_most_important_bucket_is_noise(with_words):

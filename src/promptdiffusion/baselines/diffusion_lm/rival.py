@@ -10,9 +10,10 @@ from torch.nn.functional import cross_entropy
 
 from promptdiffusion.baselines.config import RivalConfig, Steering
 from promptdiffusion.baselines.diffusion_lm.bert_vectors import BertVectors
+from promptdiffusion.baselines.diffusion_lm.guides import guide_for
 from promptdiffusion.baselines.diffusion_lm.networks import NoisyClassifier, WordDenoiser
 from promptdiffusion.baselines.diffusion_lm.noise import WordNoise, noised
-from promptdiffusion.baselines.diffusion_lm.sampler import FREE, Guide, WordSampler
+from promptdiffusion.baselines.diffusion_lm.sampler import FREE, WordSampler
 from promptdiffusion.baselines.diffusion_lm.variant import Variant
 from promptdiffusion.baselines.diffusion_lm.vectors import LearnedVectors, WordVectors
 from promptdiffusion.baselines.draws import Draws
@@ -26,7 +27,6 @@ from promptdiffusion.seeds import derive_seed
 from promptdiffusion.training.optimizers import muon_and_adam
 
 DENOISER_SHARE = 0.85
-ANCHORING = {"attribute": 0.01, "pos": 0.0005}  # Li et al.'s lambda
 CEILING_TEXTS = 200
 _LAST_SIGNAL, _FIRST_SIGNAL = square_root(torch.tensor([1.0, 0.0])).sigmoid().tolist()
 
@@ -85,7 +85,7 @@ class DiffusionLM(Rival):
                 row[goal.words + 1 :], row[goal.words + 1 : goal.words + 2] = PAD, END
         guide = None
         if steering.guidance is not None:
-            guide = Guide(partial(self.classifier, goals=goals), steering.guidance, ANCHORING[goals[0].kind])
+            guide = guide_for(self.variant, goals[0].kind, partial(self.classifier, goals=goals), steering.guidance)
         return self.vocabulary.decode(self._sampler(given, steering.steps or 1, Draws(seeds), guide))
 
     @property

@@ -1,11 +1,11 @@
 """From noise to words, with infilling and classifier guidance."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
+from promptdiffusion.baselines.diffusion_lm.guides import Guide, Network
 from promptdiffusion.baselines.diffusion_lm.noise import WordNoise
 from promptdiffusion.baselines.diffusion_lm.variant import Variant
 from promptdiffusion.baselines.diffusion_lm.vectors import WordVectors
@@ -14,26 +14,7 @@ from promptdiffusion.baselines.vocabulary import END, MASK, UNKNOWN
 from promptdiffusion.diffusion.process import posterior, scales
 
 FREE = -1  # a place whose word is not given
-UPDATES = 3  # of guidance, at each step
 UNGUIDED_SHARE = 0.05  # of the steps, at the end
-
-Network = Callable[[Tensor, Tensor], Tensor]  # of noisy vectors and the time
-
-
-@dataclass(frozen=True)
-class Guide:
-    loss: Network
-    rate: float
-    anchoring: float  # the weight on staying near the step's mean
-
-    def __call__(self, z: Tensor, time: Tensor, mean: Tensor, deviation: Tensor) -> Tensor:
-        for _ in range(UPDATES):
-            with torch.enable_grad():
-                z = z.detach().requires_grad_()
-                drift = ((z - mean).square() / deviation.clamp(min=1e-3)).sum()
-                (gradient,) = torch.autograd.grad(self.loss(z, time).sum() + self.anchoring * drift, z)
-            z = z - self.rate * gradient.sign()  # what the published code's freshly started Adagrad comes to
-        return z
 
 
 @dataclass(frozen=True)
@@ -62,7 +43,10 @@ class WordSampler:
 
     def scores(self, vectors: Tensor) -> Tensor:
         """`[B, K, V]`, highest for the word that a vector is read as."""
-        return self.vectors.logits(vectors) if self.variant.uses_bert_head else self.vectors.nearness(vectors)
+        if self.variant.uses_bert_head:
+            return self.vectors.logits(vectors)
+        # BERT cannot tell " is" from a rare "is" with no space before it, so there the commoner word is favoured.
+        return self.vectors.nearness(vectors) - (self.noise.rarity if self.variant.uses_bert else 0)
 
     def _barred(self, given: Tensor) -> Tensor:
         """`[B, 1, V]`, to add to the scores. Where the end is given, a small denoiser would still end sooner."""
