@@ -1,5 +1,8 @@
+from pathlib import Path
+
 import pytest
 import torch
+from huggingface_hub.errors import EntryNotFoundError
 from torch.nn.utils.rnn import pad_sequence
 
 from promptdiffusion import PromptDiffusionError
@@ -76,6 +79,22 @@ def test_no_network_on_first_use(monkeypatch):
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
     with pytest.raises(PromptDiffusionError, match=r"cannot be downloaded.*connect to the network"):
         Backbone("promptdiffusion-tests/not-cached", Runtime.choose("cpu"))
+
+
+def test_first_use_asks_for_files_by_name_and_does_without_absent_ones(monkeypatch, bart_folder):
+    asked = []
+
+    def download(_name, file):
+        asked.append(file)
+        if not Path(bart_folder, file).exists():
+            raise EntryNotFoundError(file)
+        return str(Path(bart_folder, file))
+
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    monkeypatch.setattr("promptdiffusion.models.pretrained.hf_hub_download", download)
+    Backbone("promptdiffusion-tests/not-cached", Runtime.choose("cpu"))
+    assert "vocab.txt" in asked
+    assert asked[-1] == "model.safetensors"
 
 
 def test_a_backbone_of_another_kind_is_refused(gpt2_folder):

@@ -1,16 +1,18 @@
 """Pretrained models from the Hugging Face hub or a folder."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import torch
 import transformers
-from huggingface_hub import snapshot_download, try_to_load_from_cache
+from huggingface_hub import hf_hub_download, try_to_load_from_cache
+from huggingface_hub.errors import EntryNotFoundError
 
 from promptdiffusion.errors import PromptDiffusionError, first_line
 from promptdiffusion.progress import notify
 
-_FILES = ("config.json", "model.safetensors")
+_FILES = _CONFIG, _WEIGHTS = "config.json", "model.safetensors"
 _TOKENIZERS = ("tokenizer.json", "vocab.txt")  # either will do
 
 
@@ -45,11 +47,20 @@ def _locate(name_or_folder: str) -> str:
         cached = {file: try_to_load_from_cache(name_or_folder, file) for file in (*_FILES, *_TOKENIZERS)}
         present = {file for file, path in cached.items() if isinstance(path, str)}
         if present > set(_FILES):
-            return str(Path(str(cached["config.json"])).parent)
+            return str(Path(str(cached[_CONFIG])).parent)
         notify(f"Downloading {name_or_folder} from the Hugging Face hub (first use only).")
-        return snapshot_download(name_or_folder, allow_patterns=[*_FILES, *_TOKENIZERS, "tokenizer_config.json"])
+        return _download(name_or_folder)
     except Exception as error:  # the hub client raises its HTTP library's errors as well as its own
         raise PromptDiffusionError(
             f"{name_or_folder} is not a folder and cannot be downloaded ({type(error).__name__}); "
             "connect to the network once, or give a folder that holds it (--backbone for BART)."
         ) from error
+
+
+def _download(name: str) -> str:
+    """File by file, since a mirror may serve a model's files and not their listing."""
+    hf_hub_download(name, _CONFIG)
+    for file in (*_TOKENIZERS, "tokenizer_config.json"):
+        with suppress(EntryNotFoundError):  # few models have all three
+            hf_hub_download(name, file)
+    return str(Path(hf_hub_download(name, _WEIGHTS)).parent)  # last, so that a broken download is not taken for whole
