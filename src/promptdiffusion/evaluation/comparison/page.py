@@ -46,8 +46,7 @@ def write_page(comparison: Comparison, out: Path, page: Path) -> None:
         for task in tasks:
             own = [entry for entry in entries(tables=[table]) if entry.task == task]
             lines += [f"## {HEADINGS[task]}\n", *_table(own, comparison, records), ""]
-    judges = dict.fromkeys(line for own_lines in comparison.judges.values() for line in own_lines)
-    lines += ["## Runs\n", *_runs(records), "\n## Judges\n", *(f"- {line}" for line in judges)]
+    lines += ["## Runs\n", *_runs(records), "\n## Judges\n", *_judges(comparison)]
     head = read_text(page).partition(MARKER)[0].rstrip() if page.exists() else "# Comparison"
     write_text(page, "\n".join([head, "", MARKER, "", *lines, ""]))
 
@@ -75,6 +74,14 @@ def _costs(record: RunRecord | None) -> list[str]:
         return ["", ""]
     ratio = record.texts_a_second / record.shipped_texts_a_second
     return [f"{record.training_minutes:.0f}", f"{record.texts_a_second:.1f} ({ratio:.2f}\N{MULTIPLICATION SIGN})"]
+
+
+def _judges(comparison: Comparison) -> list[str]:
+    tasks_of: dict[str, list[str]] = {}
+    for task, lines in comparison.judges.items():
+        for line in lines:
+            tasks_of.setdefault(line, []).append(task)
+    return [f"- **{', '.join(tasks)}.** {line}" for line, tasks in tasks_of.items()]
 
 
 def _runs(records: dict[Entry, RunRecord]) -> list[str]:
