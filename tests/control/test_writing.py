@@ -22,14 +22,15 @@ QUINCE, FILM = "Quince serves Thai food by the park.", "The baker made a slow fi
 def latent(multitask):
     """The sampler's result for a request."""
 
-    def sample(request, name="ddim"):
+    def sample(request, name="ddim", denoiser=None):
         found = []
 
         def sampler(*arguments):
             found.append(SAMPLERS[name](*arguments))
             return found[-1]
 
-        multitask.generate(request, seed=0, settings=Settings(sampler=sampler, guidance=2, steps=3))
+        settings = Settings(sampler=sampler, denoiser=denoiser, guidance=2, steps=3)
+        multitask.generate(request, seed=0, settings=settings)
         return found[0]
 
     return sample
@@ -115,12 +116,20 @@ def test_the_commands_write_what_the_api_returns(cli, multitask, multitask_folde
     assert [result.request.share for result in blends] == [0, 0.5, 1]
 
 
+class GaussianDenoiser:
+    """Exact for standard normal latents. Where the tiny trained one goes depends on the CPU that trained it."""
+
+    def bind(self, prompts, latent_mask):
+        return lambda z_t, log_snr: scales(log_snr, z_t)[0] * z_t
+
+
 @pytest.mark.parametrize("sampler", SAMPLERS)
 def test_a_stronger_edit_moves_further_from_its_source(multitask, latent, sampler):
     encoder = multitask._model.codec.encoder
     source = encoder.plan(*encoder.read([FILM]))
     request = {"edit": FILM, "attributes": {"sentiment": "positive"}}
-    none, some, most = (latent(request | {"strength": s}, sampler).dist(source) for s in (0, 0.2, 1))
+    edits = (latent(request | {"strength": strength}, sampler, GaussianDenoiser()) for strength in (0, 0.2, 1))
+    none, some, most = (edit.dist(source) for edit in edits)
     assert none < some < most
 
 
