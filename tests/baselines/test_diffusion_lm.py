@@ -37,6 +37,7 @@ def test_the_schedule_is_the_product_of_the_published_betas():
 def test_with_the_true_vectors_for_a_denoiser_sampling_ends_on_them(name, with_words):
     system, words = with_words(name)
     truth, seen = system.vectors.table[words], []
+    system.vectors.logits = system.vectors.nearness  # a head that has hardly trained would misread the truth
     sampler = replace(system._sampler, denoiser=lambda z, time: seen.append((z, time)) or truth)
     assert sampler(torch.full_like(words, FREE), 200, Draws(range(len(words))), None).equal(words)
     # Each step's input, down to the last, is the truth under that step's noise.

@@ -36,7 +36,7 @@ class DiffusionLM(Rival):
         super().__init__(config, runtime)
         self.variant, self.vocabulary = variant, Vocabulary(config.words, config.catalogue.domains)
         vectors = (
-            BertVectors(config, self.vocabulary, runtime, uses_head=variant.uses_bert_head)
+            BertVectors(config, self.vocabulary, runtime, uses_head=variant.uses_head)
             if variant.uses_bert
             else LearnedVectors(self.vocabulary.size, config.shape.vector_width)
         )
@@ -100,7 +100,7 @@ class DiffusionLM(Rival):
             masked = words.masked_fill(self.noise.own_times(time - 1 / SQUARE_ROOT_STEPS, words) == 1, MASK)
             return ((1 - time) * _word_loss(logits, words) + _word_loss(logits, masked)).mean()
         if self.variant.uses_bert:
-            reading = _word_loss(self.vectors.logits(z0_hat), words).mean() if self.variant.uses_bert_head else 0
+            reading = _word_loss(self.vectors.logits(z0_hat), words).mean() if self.variant.uses_head else 0
             return (z0_hat - z0).square().mean() + reading
         is_first_step = (time * SQUARE_ROOT_STEPS < 1.5)[:, None, None]
         error = (z0_hat - self.vectors.table[words].where(is_first_step, z0)).square().mean()

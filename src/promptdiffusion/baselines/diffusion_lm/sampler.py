@@ -31,9 +31,9 @@ class WordSampler:
         times = torch.arange(steps, 0, -1, device=given.device)[:, None].expand(-1, len(given)) / steps
         z, levels = draws.normal(known), self.noise.log_snr(times[0], given.clamp(min=0))
         for step in range(1, steps):
-            z0_hat, draft = self._estimate(z, times[step - 1], barred, draws)
-            draft = given.where(is_given, draft)
-            mean, deviation, levels = self._next(z0_hat, z, levels, self.noise.log_snr(times[step], draft))
+            draft = self._draft(z, times[step - 1], barred, draws)
+            wanted = self.noise.log_snr(times[step], given.where(is_given, draft))
+            mean, deviation, levels = self._next(self.vectors.table[draft], z, levels, wanted)
             z = mean + deviation * draws.normal(z)
             if guide and step <= steps * (1 - UNGUIDED_SHARE):
                 z = guide(z, times[step], mean, deviation)
@@ -43,7 +43,7 @@ class WordSampler:
 
     def scores(self, vectors: Tensor) -> Tensor:
         """`[B, K, V]`, highest for the word that a vector is read as."""
-        if self.variant.uses_bert_head:
+        if self.variant.uses_head:
             return self.vectors.logits(vectors)
         # BERT cannot tell " is" from a rare "is" with no space before it, so there the commoner word is favoured.
         return self.vectors.nearness(vectors) - (self.noise.rarity if self.variant.uses_bert else 0)
@@ -55,12 +55,10 @@ class WordSampler:
         barred[(given == END).any(1), :, : END + 1] = -torch.inf
         return barred
 
-    def _estimate(self, z: Tensor, time: Tensor, barred: Tensor, draws: Draws) -> tuple[Tensor, Tensor]:
-        """The clean vectors to move towards, and their words."""
-        z0_hat = self.denoiser(z, time)
-        scores, is_masked = self.scores(z0_hat) + barred, self.variant.order == "masked"
-        draft = draws.choose(scores) if is_masked else scores.argmax(-1)
-        return z0_hat if self.variant.uses_bert_head and not is_masked else self.vectors.table[draft], draft
+    def _draft(self, z: Tensor, time: Tensor, barred: Tensor, draws: Draws) -> Tensor:
+        """The words whose vectors the next step moves towards. Without this clamping, a small denoiser drifts."""
+        scores = self.scores(self.denoiser(z, time)) + barred
+        return draws.choose(scores) if self.variant.order == "masked" else scores.argmax(-1)
 
     def _next(self, z0_hat: Tensor, z: Tensor, levels: Tensor, wanted: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The next step's mean, deviation and noise levels."""

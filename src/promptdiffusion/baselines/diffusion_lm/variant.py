@@ -12,6 +12,6 @@ class Variant:
     order: Order
 
     @property
-    def uses_bert_head(self) -> bool:
+    def uses_head(self) -> bool:
         """To turn vectors into words. The others round to the nearest word."""
-        return self.uses_bert and self.order != "together"
+        return self.order != "together"
