@@ -17,7 +17,9 @@ from promptdiffusion.models.backbone import DEFAULT_BACKBONE
 from promptdiffusion.runtime import Runtime
 
 KINDS: tuple[Kind, ...] = ("attribute", "pos", "length")
-PROSE_POSITIONS, PROSE_WORDS, PROSE_VECTOR_WIDTH = 64, 5000, 128
+PROSE_POSITIONS, PROSE_WORDS = 64, 5000
+# At least. With 128 learned numbers, the rounding loss's chances are denormal floats, which a CPU multiplies slowly.
+PROSE_VECTOR_WIDTH = 32
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,8 @@ class System:
         return self.weights_of or self.name
 
     def shape_for(self, has_records: bool) -> Shape:
-        prose = {"positions": PROSE_POSITIONS, "words": PROSE_WORDS, "vector_width": PROSE_VECTOR_WIDTH}
+        vector_width = max(self.shape.vector_width, PROSE_VECTOR_WIDTH)
+        prose = {"positions": PROSE_POSITIONS, "words": PROSE_WORDS, "vector_width": vector_width}
         return self.shape if has_records else self.shape.model_copy(update=prose)
 
 
