@@ -88,6 +88,8 @@ def test_rescoring_follows_the_samples_and_keeps_the_pages_own_words(cli, flags,
     lines = [{"text": f"It is {food} food.", "request": {"attributes": {"food": food}}} for food in foods]
     for system in ("gpt2", "gpt2-beam"):
         (out / "samples" / system / "semantic.jsonl").write_text("\n".join(map(json.dumps, lines)))
+    record = out / "samples" / "gpt2" / "length.run.json"
+    record.write_text(json.dumps(json.loads(record.read_text()) | {"sampling_hardware": "an abacus"}))
     (out / "comparison.md").write_text(f"# Mine\n\nKept.\n\n{MARKER}\n\nStale.\n")
     assert cli(*flags, "--out", out, "--rescore")[0] == 0
     sampled, searched = (scores(out)[f"{system}/semantic"] for system in ("gpt2", "gpt2-beam"))
@@ -98,6 +100,7 @@ def test_rescoring_follows_the_samples_and_keeps_the_pages_own_words(cli, flags,
     assert page.startswith("# Mine\n\nKept.\n")
     assert "Stale" not in page
     assert "| PPLM | not run |" in page
+    assert "; an abacus |" in page
     assert not (out / "runs").exists()
 
 

@@ -98,7 +98,7 @@ def _runs(records: dict[Entry, RunRecord]) -> list[str]:
             f"{first.training_texts:,}",
             first.training_hardware,
             ", ".join(f"{stage.replace('_', ' ')} {steps:,}" for stage, steps in first.training_steps.items()),
-            first.sampling_hardware,
+            "; ".join(dict.fromkeys(record.sampling_hardware for record in own.values())),
             ", ".join(f"{task} {r.steering.guidance:g}" for task, r in own.items() if r.steering and r.trials),
             ", ".join(f"{name}: {value:.1f}" for name, value in first.checks.items()),
         ]
