@@ -28,10 +28,10 @@ from sklearn.preprocessing import FunctionTransformer
 from promptdiffusion import PromptDiffusion
 from promptdiffusion.data.ag_news import AGNews
 from promptdiffusion.data.banking77 import Banking77
-from promptdiffusion.measures.classifier import LabelClassifier
-from promptdiffusion.measures.diversity import trigrams
-from promptdiffusion.measures.overlap import COPY_ROUGE_L, CopyFinder, best_rouge_l, words
-from promptdiffusion.models.outside_models import DEFAULT_EMBEDDER, LanguageModel, SentenceEmbedder
+from promptdiffusion.metrics.classifier import LabelClassifier
+from promptdiffusion.metrics.diversity import trigrams
+from promptdiffusion.metrics.overlap import COPY_ROUGE_L, CopyFinder, best_rouge_l, words
+from promptdiffusion.model.outside_models import DEFAULT_EMBEDDER, LanguageModel, SentenceEmbedder
 from promptdiffusion.runtime import Runtime
 
 RUNS = ("banking77-1", "banking77-2", "banking77-3", "ag_news-1", "imbalanced-1")

@@ -15,22 +15,21 @@ from pathlib import Path
 import numpy as np
 
 from promptdiffusion import PromptDiffusion, Request, Settings
-from promptdiffusion.control.checks import misses
-from promptdiffusion.control.facts import facts_of
-from promptdiffusion.control.phrases import has_phrase
 from promptdiffusion.data.ag_news import AGNews
 from promptdiffusion.data.corpus import spread
 from promptdiffusion.data.e2e import E2E, YES_NO_FIELD, with_full_stop
 from promptdiffusion.data.imdb import IMDB, MOST_WORDS
-from promptdiffusion.evaluation.intervals import percentage
-from promptdiffusion.evaluation.prose.judges import Judges
-from promptdiffusion.evaluation.prose.reference import of_corpus
-from promptdiffusion.evaluation.report import markdown_row, score_cell
-from promptdiffusion.evaluation.samples import TextNames
-from promptdiffusion.measures.diversity import trigrams
-from promptdiffusion.measures.matching import states_value, value_pattern
-from promptdiffusion.measures.overlap import COPY_ROUGE_L, rouge_l, words
-from promptdiffusion.sampling import DiffusionWriter
+from promptdiffusion.metrics.diversity import trigrams
+from promptdiffusion.metrics.matching import has_phrase, states_value, value_pattern
+from promptdiffusion.metrics.overlap import COPY_ROUGE_L, rouge_l, words
+from promptdiffusion.paper.checks import misses
+from promptdiffusion.paper.facts import facts_of
+from promptdiffusion.paper.writer import PaperWriter
+from promptdiffusion.research.evaluation.intervals import percentage
+from promptdiffusion.research.evaluation.prose.judges import Judges
+from promptdiffusion.research.evaluation.prose.reference import of_corpus
+from promptdiffusion.research.evaluation.report import markdown_row, score_cell
+from promptdiffusion.research.evaluation.samples import TextNames
 
 FIRST_WORDS = "Luigi's Saffron Otter Harbour Golden Mama's Crooked Zürich Jade O'Malley's".split()  # noqa: SIM905
 LAST_WORDS = "Trattoria Lantern Kitchen Bistro Spoon Tavern Garden Grill Corner Yard".split()  # noqa: SIM905
@@ -241,7 +240,7 @@ def verify():
 def fast():
     """The requests and seeds behind the results for sentiment and topic, written again on the fast path. The default
     rows are those results' own texts. An example that this machine's split lacks is left out."""
-    writer, rows = DiffusionWriter(PromptDiffusion.from_pretrained(fast=True)._model, Settings(batch_size=100)), {}
+    writer, rows = PaperWriter(PromptDiffusion.from_pretrained(fast=True)._model, Settings(batch_size=100)), {}
     for corpus in (imdb(), AGNews(options.data_dir)):
         reference, path = (
             of_corpus(corpus, "test", judges.sentiment),

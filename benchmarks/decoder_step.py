@@ -9,15 +9,15 @@ from peft import LoraConfig, inject_adapter_in_model
 from torch.nn.functional import cross_entropy, linear
 from transformers import BartModel
 
-from promptdiffusion.models.backbone import DEFAULT_BACKBONE, Backbone
-from promptdiffusion.models.config import CodecConfig
-from promptdiffusion.models.decoder import Decoder
-from promptdiffusion.models.latent_reader import DecoderInput
-from promptdiffusion.models.pretrained import load_pretrained
+from promptdiffusion.model.pretrained import load_pretrained
+from promptdiffusion.paper.backbone import DEFAULT_BACKBONE, Backbone
+from promptdiffusion.paper.config import CodecConfig
+from promptdiffusion.paper.decoder import Decoder
+from promptdiffusion.paper.latent_reader import DecoderInput
 from promptdiffusion.runtime import Runtime
-from promptdiffusion.training.candidates import CandidateDraws
-from promptdiffusion.training.codec_objective import DecoderObjective
-from promptdiffusion.training.overruns import candidate_logits
+from promptdiffusion.training.paper.candidates import CandidateDraws
+from promptdiffusion.training.paper.codec_objective import DecoderObjective
+from promptdiffusion.training.paper.overruns import candidate_logits
 
 TEXTS, LENGTH = 26, 40  # about what a batch of news has
 

@@ -15,19 +15,19 @@ from promptdiffusion.data.ag_news import AGNews
 from promptdiffusion.data.banking77 import Banking77
 from promptdiffusion.data.corpus import spread
 from promptdiffusion.data.imdb import IMDB
-from promptdiffusion.evaluation.latents import round_trip
-from promptdiffusion.measures.classifier import LabelClassifier
-from promptdiffusion.measures.overlap import rouge_l
-from promptdiffusion.measures.tagger import DEFAULT_TAGGER, Tagger
-from promptdiffusion.models.backbone import DEFAULT_BACKBONE, Backbone
-from promptdiffusion.models.outside_models import SentenceEmbedder
-from promptdiffusion.models.projections import Gist
+from promptdiffusion.metrics.classifier import LabelClassifier
+from promptdiffusion.metrics.overlap import rouge_l
+from promptdiffusion.metrics.tagger import DEFAULT_TAGGER, Tagger
+from promptdiffusion.model.outside_models import SentenceEmbedder
+from promptdiffusion.paper.backbone import DEFAULT_BACKBONE, Backbone
+from promptdiffusion.paper.projections import Gist
+from promptdiffusion.research.evaluation.latents import round_trip
 from promptdiffusion.runtime import Runtime
 from promptdiffusion.settings import Sampling
-from promptdiffusion.training.encoded_corpus import encode_corpus
 from promptdiffusion.training.loop import run_stage
-from promptdiffusion.training.recipes import DEFAULT_RECIPE, load_recipe
-from promptdiffusion.training.stages import Trainee
+from promptdiffusion.training.paper.encoded_corpus import encode_corpus
+from promptdiffusion.training.paper.recipes import DEFAULT_RECIPE, load_recipe
+from promptdiffusion.training.paper.stages import Trainee
 from promptdiffusion.training.team import Team
 
 LATENTS = {

@@ -20,8 +20,8 @@ import torch
 from transformers import AutoModelForCausalLM
 
 from promptdiffusion import PromptDiffusion, Request, Settings
-from promptdiffusion.baselines.folder import RivalFolder
-from promptdiffusion.models.pretrained import load_pretrained
+from promptdiffusion.model.pretrained import load_pretrained
+from promptdiffusion.research.baselines.folder import RivalFolder
 from promptdiffusion.runtime import Runtime
 
 GPT2 = "openai-community/gpt2"

@@ -25,7 +25,7 @@ from transformers import (
 
 from promptdiffusion import PromptDiffusion, train
 from promptdiffusion.cli.main import main
-from promptdiffusion.models.backbone import Backbone
+from promptdiffusion.paper.backbone import Backbone
 from promptdiffusion.runtime import Runtime
 
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)

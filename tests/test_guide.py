@@ -8,8 +8,8 @@ from pathlib import Path
 import pandas
 import pytest
 
-from promptdiffusion.measures.classifier import LabelClassifier
-from promptdiffusion.measures.overlap import COPY_ROUGE_L, best_rouge_l
+from promptdiffusion.metrics.classifier import LabelClassifier
+from promptdiffusion.metrics.overlap import COPY_ROUGE_L, best_rouge_l
 
 CHECKOUT = Path(__file__).parents[1]
 

@@ -66,7 +66,7 @@ def test_a_researcher_can_pass_a_denoiser(pipeline):
 
 def test_unique_redraws_duplicates_and_reports_a_shortfall(pipeline, monkeypatch, capfd):
     monkeypatch.setattr(
-        "promptdiffusion.sampling.DiffusionWriter.write", lambda _, __, seeds: [str(s % 6) for s in seeds]
+        "promptdiffusion.paper.writer.PaperWriter.write", lambda _, __, seeds: [str(s % 6) for s in seeds]
     )
     assert len(set(texts(pipeline.generate(THAI, n=4, seed=0)))) < 4
     assert len(set(texts(pipeline.generate(THAI, n=4, seed=0, settings=Settings(unique=True))))) == 4

@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from promptdiffusion.errors import PromptDiffusionError
-from promptdiffusion.prompts.request import Request, Result
+from promptdiffusion.request import Request, Result
 
 if TYPE_CHECKING:
     from promptdiffusion.augmentation.api import augment

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from promptdiffusion.control.checks import misses, unchecked
+from promptdiffusion.paper.catalogue import Catalogue
+from promptdiffusion.paper.checks import misses, unchecked
 from promptdiffusion.progress import notify, progress
-from promptdiffusion.prompts.catalogue import Catalogue
-from promptdiffusion.prompts.request import Request, Result, TextGenerator
+from promptdiffusion.request import Request, Result, TextGenerator
 from promptdiffusion.retrieval import Retriever
 from promptdiffusion.seeds import derive_seed
 from promptdiffusion.settings import Settings

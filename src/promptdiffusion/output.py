@@ -12,7 +12,7 @@ from pydantic import BaseModel, ValidationError
 from promptdiffusion.errors import PromptDiffusionError
 from promptdiffusion.files import read_text, sole_writer, write_text
 from promptdiffusion.pipeline import new_seed
-from promptdiffusion.prompts.request import Result
+from promptdiffusion.request import Result
 
 
 def choose_format(given: str | None, out: Path | None) -> str:

@@ -5,19 +5,18 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from promptdiffusion.control.editing import loses_name
 from promptdiffusion.drawing import write_in_batches
 from promptdiffusion.errors import PromptDiffusionError
-from promptdiffusion.model import Model
-from promptdiffusion.models.denoiser import PromptedDenoiser
+from promptdiffusion.paper.catalogue import Catalogue
+from promptdiffusion.paper.editing import loses_name
+from promptdiffusion.paper.model import PaperModel
+from promptdiffusion.paper.writer import PaperWriter
 from promptdiffusion.progress import notify
-from promptdiffusion.prompts.catalogue import Catalogue
-from promptdiffusion.prompts.request import MAX_EXAMPLES, Request, Result, blend_requests
+from promptdiffusion.request import MAX_EXAMPLES, Request, Result, blend_requests
 from promptdiffusion.retrieval import Retriever, check_texts
 from promptdiffusion.runtime import Runtime
-from promptdiffusion.sampling import DiffusionWriter
-from promptdiffusion.settings import Settings
-from promptdiffusion.storage import ModelFolder, refuse_occupied, save_model
+from promptdiffusion.settings import PromptedDenoiser, Settings
+from promptdiffusion.storage import PaperFolder, refuse_occupied, save_model
 
 MAX_TEXTS = 10_000_000
 SHORT_LIKE_WORDS = 15  # a plan holds nearly every word of a shorter text
@@ -28,7 +27,7 @@ RequestLike = Request | Mapping[str, Any]
 class PromptDiffusion:
     """A loaded model. Make one with `from_pretrained`."""
 
-    def __init__(self, model: Model, *, fast: bool = False) -> None:
+    def __init__(self, model: PaperModel, *, fast: bool = False) -> None:
         self._model = model.for_generation(fast=fast)
 
     @classmethod
@@ -46,7 +45,7 @@ class PromptDiffusion:
         `fast` trades exactness for speed: 8-bit weights, fewer steps and a shortlist of the vocabulary.
         """
         runtime = Runtime.choose(device, precision, fast=fast)
-        return cls(ModelFolder.open(folder).load(runtime, None if backbone is None else str(backbone)), fast=fast)
+        return cls(PaperFolder.open(folder).load(runtime, None if backbone is None else str(backbone)), fast=fast)
 
     @property
     def fields(self) -> dict[str, tuple[str, ...]]:
@@ -128,7 +127,7 @@ class PromptDiffusion:
         if any(request.edit and loses_name(request, catalogue) for request in requests):
             notify("The model knows no name in the text to edit, and may invent one; to keep yours, set it as name.")
         retriever = Retriever(self._model, own_texts) if own_texts else None
-        writer = DiffusionWriter(self._model, settings)
+        writer = PaperWriter(self._model, settings)
         yield from write_in_batches(writer, catalogue, requests, n, seed, settings, start, seen, retriever)
 
     def _warn_of_long_texts(self, texts: Iterable[str], one: str, several: str) -> None:

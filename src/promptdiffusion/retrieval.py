@@ -10,10 +10,10 @@ from torch.nn.functional import normalize
 from promptdiffusion.diffusion.guidance import classifier_free
 from promptdiffusion.diffusion.samplers import estimate
 from promptdiffusion.errors import PromptDiffusionError
-from promptdiffusion.model import Model
+from promptdiffusion.paper.model import PaperModel
+from promptdiffusion.paper.prompt import Prompt
 from promptdiffusion.progress import progress
-from promptdiffusion.prompts.prompt import Prompt
-from promptdiffusion.prompts.request import MAX_EXAMPLE_CHARACTERS, Request
+from promptdiffusion.request import MAX_EXAMPLE_CHARACTERS, Request
 from promptdiffusion.seeds import derive_seed
 from promptdiffusion.tables.reading import read_columns
 from promptdiffusion.tables.table import as_cell
@@ -53,7 +53,7 @@ class Retriever:
     """A request is near a text if the plan that the denoiser expects for it is near that text's plan."""
 
     @torch.no_grad()
-    def __init__(self, model: Model, texts: Sequence[str]) -> None:
+    def __init__(self, model: PaperModel, texts: Sequence[str]) -> None:
         self._model, self._texts, encoder = (
             model,
             sorted(texts, key=lambda text: (len(text), text)),

@@ -1,15 +1,15 @@
 """How to generate: a model's defaults, and a caller's changes to them."""
 
 from dataclasses import dataclass
+from typing import Any, Protocol
 
 from pydantic import Field, ValidationError, field_validator
+from torch import Tensor
 
+from promptdiffusion.config import Frozen
+from promptdiffusion.diffusion.process import Denoiser
 from promptdiffusion.diffusion.samplers import SAMPLERS, Sampler
 from promptdiffusion.errors import PromptDiffusionError, closest, first_line
-from promptdiffusion.models.config import Frozen
-from promptdiffusion.models.denoiser import PromptedDenoiser
-from promptdiffusion.prompts.catalogue import Catalogue
-from promptdiffusion.prompts.request import Request
 
 MAX_BATCH_SIZE = 1024
 
@@ -19,13 +19,14 @@ class Sampling(Frozen):
     steps: int = Field(default=12, ge=1, le=1000)
     sampler: str = "ddim"
     noise_scale: float = Field(default=1.0, ge=0, le=2)
-    plan_log_snr: float = Field(default=1.0, ge=-5, le=5)
+    plan_log_snr: float = Field(default=1.0, ge=-10, le=5)  # how clearly the decoder sees the plan; -10 withholds it
     temperature: float = Field(default=0.0, ge=0, le=5)
     min_p: float = Field(default=0.05, ge=0, le=1)  # a sampled token is at least this likely, relative to the likeliest
     beams: int = Field(default=1, ge=1, le=16)
     # Off the logit of a rare token that the text has used. Above 0, no trigram may be repeated either.
     repeat_penalty: float = Field(default=0.0, ge=0, le=20)
-    closeness: float = Field(default=0.0, ge=0, le=1)  # how much of the wording of `like` the decoder is shown
+    closeness: float = Field(default=0.0, ge=0, le=1)  # how much of the wording of `like` to keep
+    drafts: int = Field(default=1, ge=1, le=16)  # that are written at once for each text, to choose among
 
     @field_validator("sampler")
     @classmethod
@@ -35,29 +36,10 @@ class Sampling(Frozen):
         return name.lower()
 
 
-class Defaults(Frozen):
-    """A request takes the first of these that fits it."""
+class PromptedDenoiser(Protocol):
+    """What the pipeline needs of a denoiser. `latent_mask` is `[B, K]`, true on real vectors."""
 
-    pos: Sampling = Sampling()
-    length: Sampling = Sampling()
-    record: Sampling = Sampling()
-    like: Sampling = Sampling()
-    domains: dict[str, Sampling] = Field(default_factory=dict)  # for a request that only this domain can meet
-    prose: Sampling = Sampling()  # any request that may be met outside the domains of records
-    plain: Sampling = Sampling()
-
-    def for_request(self, request: Request, catalogue: Catalogue) -> Sampling:
-        if request.word_count:
-            return self.pos if request.pos else self.length
-        if request.only or request.like:
-            return self.record if request.only else self.like
-        domains = catalogue.domains_for(request)
-        if len(domains) == 1 and domains.keys() <= self.domains.keys():
-            return self.domains[next(iter(domains))]
-        return self.plain if all(domain.has_records for domain in domains.values()) else self.prose
-
-    def by_kind(self) -> dict[str, Sampling]:
-        return {kind: sampling for kind, sampling in self if kind != "domains"} | self.domains
+    def bind(self, prompts: Any, latent_mask: Tensor, /) -> Denoiser: ...
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,7 +58,7 @@ class Settings:
     batch_size: int = 32
     allow_unknown: bool = False
     unique: bool = False
-    verify: bool = False
+    verify: bool | None = None  # None: on, but for a model of the paper's form
 
     def __post_init__(self) -> None:
         self._over(Sampling())

@@ -2,10 +2,10 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 import safetensors.torch
 import torch
@@ -14,50 +14,80 @@ from safetensors import SafetensorError
 
 from promptdiffusion.errors import PromptDiffusionError, first_line
 from promptdiffusion.files import atomic_path, read_text
-from promptdiffusion.model import Model, ModelConfig
-from promptdiffusion.models.backbone import Backbone
+from promptdiffusion.model.config import ModelConfig
+from promptdiffusion.model.model import Model
+from promptdiffusion.paper.backbone import Backbone
+from promptdiffusion.paper.model import PaperConfig, PaperModel
 from promptdiffusion.runtime import Runtime
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
+PAPER_FORMAT = 2  # the paper's form, and the rivals, are still saved as this
 CONFIG, WEIGHTS, CARD = MODEL_FILES = ("config.json", "model.safetensors", "README.md")
 SHIPPED_MODEL = Path(__file__).parent / "shipped"
+PAPER_MODEL = Path(__file__).parents[2] / "models" / "paper"
 
+AnyModel = Model | PaperModel
 Config = TypeVar("Config", bound=BaseModel)
+M = TypeVar("M", bound=AnyModel)
 
 
 @dataclass(frozen=True)
-class ModelFolder:
-    """A folder whose files have been checked. Opening one does not need BART."""
+class ModelFolder(Generic[Config]):
+    """A folder whose files have been checked. Opening one does not need the backbone."""
 
     path: Path
-    config: ModelConfig
+    config: Config
     card: str
     weights_sha256: str
 
-    @classmethod
-    def open(cls, folder: str | Path | None = None) -> "ModelFolder":
-        path = SHIPPED_MODEL if folder is None else Path(folder)
-        if system := rival_in(path):
-            raise PromptDiffusionError(
-                f"{path} holds the rival {str(system)[:50]!r}, which only generate and info take; "
-                "score what it writes with evaluate --samples."
-            )
-        return cls(path, *open_folder(path, ModelConfig))
-
-    def load(self, runtime: Runtime, backbone: str | None = None) -> Model:
-        return self.load_on(Backbone(backbone or self.config.backbone, runtime))
-
-    def load_on(self, backbone: Backbone) -> Model:
+    def _restored(self, build: Callable[[], M], backbone: str) -> M:
         with torch.random.fork_rng(devices=[]):  # building layers must not move the caller's random stream
-            model = Model(self.config, backbone, self.card)
+            model = build()
         try:
-            model.load_state_dict(safetensors.torch.load_file(self.path / WEIGHTS))
+            model.load_own_state(safetensors.torch.load_file(self.path / WEIGHTS))
         except (SafetensorError, RuntimeError):
             raise PromptDiffusionError(
-                f"The weights in {self.path} do not fit its {CONFIG} or the backbone {backbone.name}; "
-                f"restore the folder, and use {self.config.backbone}."
+                f"The weights in {self.path} do not fit its {CONFIG} or the backbone {backbone}; "
+                f"restore the folder, and use {self.config.backbone}."  # type: ignore[attr-defined]
             ) from None
         return model
+
+
+class DefaultFolder(ModelFolder[ModelConfig]):
+    def load(self, runtime: Runtime, backbone: str | None = None, embedder: str | None = None) -> Model:
+        name = backbone or self.config.backbone
+        return self._restored(lambda: Model(self.config, runtime, self.card, name, embedder), name)
+
+
+class PaperFolder(ModelFolder[PaperConfig]):
+    @classmethod
+    def open(cls, folder: str | Path | None = None) -> "PaperFolder":
+        """With no folder, the paper's reproduction, which only a checkout of the repository has."""
+        if folder is None and not PAPER_MODEL.is_dir():
+            raise PromptDiffusionError("This needs the paper's model; give the repository's models/paper as --model.")
+        opened = open_model(PAPER_MODEL if folder is None else folder)
+        if not isinstance(opened, PaperFolder):
+            raise PromptDiffusionError(f"{folder} is not a model of the paper's form; give one, such as models/paper.")
+        return opened
+
+    def load(self, runtime: Runtime, backbone: str | None = None, embedder: str | None = None) -> PaperModel:
+        return self.load_on(Backbone(backbone or self.config.backbone, runtime))
+
+    def load_on(self, backbone: Backbone) -> PaperModel:
+        return self._restored(lambda: PaperModel(self.config, backbone, self.card), backbone.name)
+
+
+def open_model(folder: str | Path | None = None) -> DefaultFolder | PaperFolder:
+    """With no folder, the default model."""
+    path = SHIPPED_MODEL if folder is None else Path(folder)
+    if system := rival_in(path):
+        raise PromptDiffusionError(
+            f"{path} holds the rival {str(system)[:50]!r}, which only generate and info take; "
+            "score what it writes with evaluate --samples."
+        )
+    if _read_config(path)["format_version"] == PAPER_FORMAT:
+        return PaperFolder(path, *open_folder(path, PaperConfig))
+    return DefaultFolder(path, *open_folder(path, ModelConfig))
 
 
 def refuse_occupied(folder: Path) -> None:
@@ -66,8 +96,8 @@ def refuse_occupied(folder: Path) -> None:
             raise PromptDiffusionError(f"{folder} already holds {name}; choose another folder, or use --force.")
 
 
-def save_model(model: Model, folder: Path) -> None:
-    save_folder(model.state_dict(), model.config, model.card, folder)
+def save_model(model: AnyModel, folder: Path) -> None:
+    save_folder(model.own_state(), model.config, model.card, folder)
 
 
 def save_folder(state: Mapping[str, torch.Tensor], settings: BaseModel, card_text: str, folder: Path) -> None:
@@ -80,7 +110,8 @@ def save_folder(state: Mapping[str, torch.Tensor], settings: BaseModel, card_tex
         atomic_path(folder / WEIGHTS) as weights,
     ):
         weights.write_bytes(safetensors.torch.save(tensors))
-        header = {"format_version": FORMAT_VERSION, "weights_sha256": _sha256(weights)}
+        version = FORMAT_VERSION if isinstance(settings, ModelConfig) else PAPER_FORMAT
+        header = {"format_version": version, "weights_sha256": _sha256(weights)}
         content = json.dumps(header | settings.model_dump(mode="json"), indent=2, ensure_ascii=False)
         config.write_text(content + "\n", encoding="utf-8")
         card.write_text(card_text, encoding="utf-8")
@@ -94,7 +125,7 @@ def rival_in(folder: Path | None) -> str | None:
 def open_folder(folder: Path, kind: type[Config]) -> tuple[Config, str, str]:
     """Its config, its card and the checksum of its weights."""
     content = _read_config(folder)
-    checksum = content.pop("weights_sha256", "")
+    checksum, _ = content.pop("weights_sha256", ""), content.pop("format_version")
     try:
         config = kind.model_validate(content)
     except ValidationError as error:
@@ -112,9 +143,9 @@ def _read_config(folder: Path) -> dict[str, Any]:
             raise PromptDiffusionError(f"The model folder {folder} has no {name}; give a folder that train wrote.")
     try:
         content = json.loads(read_text(folder / CONFIG))
-    except json.JSONDecodeError as error:
+    except (ValueError, RecursionError) as error:
         raise _damaged(folder, f"{CONFIG} is not JSON: {error}") from None
-    version = content.pop("format_version", None) if isinstance(content, dict) else None
+    version = content.get("format_version") if isinstance(content, dict) else None
     if not isinstance(version, int) or version < 1:
         raise _damaged(folder, f"{CONFIG} has no promptdiffusion format version")
     if version > FORMAT_VERSION:

@@ -11,8 +11,8 @@ import pytest
 
 from promptdiffusion import PromptDiffusion, PromptDiffusionError, augment
 from promptdiffusion.augmentation import api, destination, screening
-from promptdiffusion.sampling import DiffusionWriter
-from promptdiffusion.training import run
+from promptdiffusion.paper.writer import PaperWriter
+from promptdiffusion.training.paper import run
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -68,7 +68,7 @@ def test_a_given_model_is_not_trained_and_balance_fills_the_small_labels(cli, tm
 
 
 def test_it_reports_a_shortfall(cli, tmp_path, table_file, with_model, monkeypatch):
-    monkeypatch.setattr(DiffusionWriter, "write", lambda _, requests, seeds: ["Always the same."] * len(seeds))
+    monkeypatch.setattr(PaperWriter, "write", lambda _, requests, seeds: ["Always the same."] * len(seeds))
     status, _, log = cli("augment", table_file, "--per-label=2", "--out", tmp_path / "o.csv", *with_model)
     assert status == 0
     assert "Shortfall of 7 rows" in log
@@ -76,12 +76,12 @@ def test_it_reports_a_shortfall(cli, tmp_path, table_file, with_model, monkeypat
 
 
 def test_held_out_rows_reach_neither_training_nor_prompts(tmp_path, table_file, options, monkeypatch):
-    seen, encode, write = set(), run.encode_corpus, DiffusionWriter.write
+    seen, encode, write = set(), run.encode_corpus, PaperWriter.write
     monkeypatch.setattr(
         run, "encode_corpus", lambda texts, *rest: seen.update(t.text for t in texts) or encode(texts, *rest)
     )
     monkeypatch.setattr(
-        DiffusionWriter,
+        PaperWriter,
         "write",
         lambda own, given, seeds: seen.update(r.like for r in given) or write(own, given, seeds),
     )
@@ -105,7 +105,7 @@ def test_a_test_table_may_spell_labels_differently(cli, tmp_path, table_file, wi
 
 @pytest.mark.parametrize(
     ("owner", "name", "calls", "redrafted"),
-    [(run, "save_model", 0, True), (DiffusionWriter, "_write_batch", 5, True), (destination, "write_grown", 1, False)],
+    [(run, "save_model", 0, True), (PaperWriter, "_write_batch", 5, True), (destination, "write_grown", 1, False)],
 )
 def test_a_killed_run_resumes_to_the_same_file(
     owner, name, calls, redrafted, grown, tmp_path, table_file, options, monkeypatch
@@ -119,7 +119,7 @@ def test_a_killed_run_resumes_to_the_same_file(
     with pytest.raises(PromptDiffusionError, match="--resume"):
         augment(table_file, **given)
     if not redrafted:
-        monkeypatch.delattr(DiffusionWriter, "write")
+        monkeypatch.delattr(PaperWriter, "write")
     assert augment(table_file, resume=True, **given).out.read_bytes() == grown.out.read_bytes()
     assert sorted(path.name for path in tmp_path.iterdir()) == ["more.csv", "more.csv.model"]
 

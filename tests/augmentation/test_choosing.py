@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from promptdiffusion.augmentation.growing import Grower
 from promptdiffusion.augmentation.screening import BROKEN, COPY, OTHER_LABEL, Screen, in_words
 from promptdiffusion.data.corpus import LabelledText
-from promptdiffusion.measures.overlap import COPY_ROUGE_L, CopyFinder, best_rouge_l, words
-from promptdiffusion.prompts.catalogue import Catalogue, Domain
+from promptdiffusion.metrics.overlap import COPY_ROUGE_L, CopyFinder, best_rouge_l, words
+from promptdiffusion.paper.catalogue import Catalogue, Domain
 
 MEANINGS = ({"pear", "plum", "mango", "fruit"}, {"saw", "axe", "chisel", "tool"})
 TEXTS = {

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from promptdiffusion.files import sole_writer
-from promptdiffusion.sampling import DiffusionWriter
+from promptdiffusion.paper.writer import PaperWriter
 
 
 @pytest.fixture
@@ -16,7 +16,7 @@ def interrupt(generate, monkeypatch):
     """Stop a run in its third batch, and leave half a line at the end of its file."""
 
     def run(out, *flags):
-        write = DiffusionWriter.write
+        write = PaperWriter.write
 
         def write_until_third_batch(self, requests, seeds):
             if len(out.read_bytes().splitlines()) >= 4:
@@ -24,7 +24,7 @@ def interrupt(generate, monkeypatch):
             return write(self, requests, seeds)
 
         with monkeypatch.context() as patch:
-            patch.setattr(DiffusionWriter, "write", write_until_third_batch)
+            patch.setattr(PaperWriter, "write", write_until_third_batch)
             assert generate("--out", out, *flags)[0] == 130
         with out.open("ab") as file:
             file.write(b'{"text": "Caf\xc3')
@@ -47,7 +47,7 @@ def test_a_run_without_a_seed_prints_the_one_that_repeats_it(generate):
 @pytest.mark.parametrize("name", ["texts.txt", "texts.jsonl"])
 @pytest.mark.parametrize("unique", [[], ["--unique"]])
 def test_a_resumed_file_has_no_gap_or_repeat(generate, interrupt, tmp_path, name, unique, monkeypatch):
-    monkeypatch.setattr(DiffusionWriter, "write", lambda _, __, seeds: [f"Café {seed % 12}" for seed in seeds])
+    monkeypatch.setattr(PaperWriter, "write", lambda _, __, seeds: [f"Café {seed % 12}" for seed in seeds])
     flags, broken, whole = ["-n", 9, "--batch-size", 2, *unique], tmp_path / name, tmp_path / f"whole-{name}"
     interrupt(broken, *flags, "--seed", 3)
     assert generate("--out", broken, "--resume", *flags)[0] == generate("--out", whole, "--seed", 3, *flags)[0] == 0

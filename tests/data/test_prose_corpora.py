@@ -7,7 +7,7 @@ from promptdiffusion import PromptDiffusionError
 from promptdiffusion.data import ag_news, imdb
 from promptdiffusion.data.ag_news import AGNews, after_headline, clean
 from promptdiffusion.data.imdb import IMDB, passages
-from promptdiffusion.measures.sentences import is_whole, split_sentences
+from promptdiffusion.metrics.sentences import is_whole, split_sentences
 
 STORY = "The mayor's plan will cost $4 million, she said on Monday."
 

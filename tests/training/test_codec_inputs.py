@@ -2,12 +2,12 @@ import pytest
 import torch
 
 from promptdiffusion.data.corpus import LabelledText
-from promptdiffusion.measures.tagger import Tagger
-from promptdiffusion.models.codec import Codec
-from promptdiffusion.models.config import CodecConfig
-from promptdiffusion.training import codec_inputs
-from promptdiffusion.training.codec_inputs import CodecInputs
-from promptdiffusion.training.encoded_corpus import encode_corpus
+from promptdiffusion.metrics.tagger import Tagger
+from promptdiffusion.paper.codec import Codec
+from promptdiffusion.paper.config import CodecConfig
+from promptdiffusion.training.paper import codec_inputs
+from promptdiffusion.training.paper.codec_inputs import CodecInputs
+from promptdiffusion.training.paper.encoded_corpus import encode_corpus
 
 ROWS = 200
 

@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 
 from promptdiffusion.data.corpus import LabelledText
 from promptdiffusion.data.e2e import E2E
-from promptdiffusion.prompts.prompt import WHOLE_RECORD_CLAUSE, Prompt, clause
+from promptdiffusion.paper.prompt import WHOLE_RECORD_CLAUSE, Prompt, clause
 from promptdiffusion.training.batches import BatchOrder, MixedOrder
-from promptdiffusion.training.candidates import CandidateDraws
-from promptdiffusion.training.prompt_draws import PromptDraws
+from promptdiffusion.training.paper.candidates import CandidateDraws
+from promptdiffusion.training.paper.prompt_draws import PromptDraws
 
 
 def test_prompts_are_true_of_their_text_and_their_examples_never_hold_it(corpus_folder):

@@ -1,10 +1,10 @@
 import torch
 
-from promptdiffusion.models.config import CodecConfig
-from promptdiffusion.models.decoder import Decoder
-from promptdiffusion.models.latent_reader import DecoderInput
-from promptdiffusion.training.candidates import CandidateDraws
-from promptdiffusion.training.overruns import losses_with_overruns
+from promptdiffusion.paper.config import CodecConfig
+from promptdiffusion.paper.decoder import Decoder
+from promptdiffusion.paper.latent_reader import DecoderInput
+from promptdiffusion.training.paper.candidates import CandidateDraws
+from promptdiffusion.training.paper.overruns import losses_with_overruns
 
 TEXT, WORDS, ROWS = "Marlow is a pub by the park with Thai food by the harbour.", 14, 40
 

@@ -11,9 +11,9 @@ from safetensors.torch import load_file
 from promptdiffusion import PromptDiffusion, PromptDiffusionError, Settings, train
 from promptdiffusion.training import loop
 from promptdiffusion.training.budget import Budget
-from promptdiffusion.training.codec_objective import DecoderObjective, LatentObjective
-from promptdiffusion.training.denoiser_objective import DenoiserObjective
-from promptdiffusion.training.recipes import PRESETS, load_recipe
+from promptdiffusion.training.paper.codec_objective import DecoderObjective, LatentObjective
+from promptdiffusion.training.paper.denoiser_objective import DenoiserObjective
+from promptdiffusion.training.paper.recipes import PRESETS, load_recipe
 
 
 def weights(folder):

@@ -11,10 +11,11 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from promptdiffusion import PromptDiffusion, PromptDiffusionError, train
 from promptdiffusion.data.corpus import LabelledText
-from promptdiffusion.training import loop, run, run_folder
-from promptdiffusion.training.codec_objective import DecoderObjective
-from promptdiffusion.training.denoiser_objective import DenoiserObjective
+from promptdiffusion.training import loop, run_folder
 from promptdiffusion.training.long_texts import fit_texts
+from promptdiffusion.training.paper import run
+from promptdiffusion.training.paper.codec_objective import DecoderObjective
+from promptdiffusion.training.paper.denoiser_objective import DenoiserObjective
 
 SUBJECTS = {"Foreign": "treaty", "-1": "match", "1": "profit", "NA": "comet"}
 

@@ -18,17 +18,17 @@ from promptdiffusion.data.corpus import LabelledText
 from promptdiffusion.data.own_table import Label, OwnTable, Reading, label_name, label_of
 from promptdiffusion.errors import PromptDiffusionError
 from promptdiffusion.files import sole_writer
-from promptdiffusion.models.outside_models import DEFAULT_EMBEDDER, SentenceEmbedder
+from promptdiffusion.model.outside_models import DEFAULT_EMBEDDER, SentenceEmbedder
+from promptdiffusion.paper.catalogue import Catalogue
+from promptdiffusion.paper.writer import PaperWriter
 from promptdiffusion.progress import notify
-from promptdiffusion.prompts.catalogue import Catalogue
-from promptdiffusion.prompts.request import Request
+from promptdiffusion.request import Request
 from promptdiffusion.runtime import Runtime
-from promptdiffusion.sampling import DiffusionWriter
-from promptdiffusion.storage import ModelFolder
+from promptdiffusion.storage import PaperFolder
 from promptdiffusion.tables.writing import mark_column
 from promptdiffusion.training.budget import Budget
+from promptdiffusion.training.paper.table_job import Start, announce, table_job
 from promptdiffusion.training.run import Run
-from promptdiffusion.training.table_job import Start, announce, table_job
 
 LISTED_LABELS = 20
 
@@ -96,7 +96,7 @@ def augment(
     own, test_rows = _split(whole, test, holdout, reading, seed)
     destination.rehearse(whole)
     if model is not None:
-        _check_knows(ModelFolder.open(model).config.catalogue, wanted, model)
+        _check_knows(PaperFolder.open(model).config.catalogue, wanted, model)
     if test_rows and (model or start_from):
         notify(f"The gain will be too high if {model or start_from} was trained on any of the rows to test on.")
     similarity = SentenceEmbedder(str(embedder), runtime)
@@ -111,11 +111,11 @@ def augment(
         if run:
             run.train(table_job(own, fitted, reading, start, seed))
         # From its files, so that a resumed run has the same rounded weights.
-        folder = ModelFolder.open(model or destination.model)
+        folder = PaperFolder.open(model or destination.model)
         trained = folder.load_on(start.backbone)
         trained.codec.decoder.merge_adapters()
         identity = f"{folder.weights_sha256} {runtime.precision} {DRAFTING}"
-        drafts = SavedDrafts(DiffusionWriter(trained, DRAFTING), identity, destination.drafts)
+        drafts = SavedDrafts(PaperWriter(trained, DRAFTING), identity, destination.drafts)
         screen = Screen(
             fitted.texts, [text.text for text in whole.texts.values()], similarity, partial(surprise, trained)
         )

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from promptdiffusion.files import read_text, write_text
-from promptdiffusion.prompts.request import Request, TextGenerator
+from promptdiffusion.request import Request, TextGenerator
 
 
 class SavedDrafts:

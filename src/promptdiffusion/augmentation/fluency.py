@@ -4,15 +4,15 @@ from collections.abc import Sequence
 
 import torch
 
-from promptdiffusion.model import Model
-from promptdiffusion.models.backbone import group_by_length
-from promptdiffusion.models.latent_reader import PLAN_LOG_SNR, DecoderInput
+from promptdiffusion.model.batching import group_by_length
+from promptdiffusion.paper.latent_reader import PLAN_LOG_SNR, DecoderInput
+from promptdiffusion.paper.model import PaperModel
 
 BATCH_TOKENS = 512
 
 
 @torch.no_grad()
-def surprise(model: Model, texts: Sequence[str]) -> list[float]:
+def surprise(model: PaperModel, texts: Sequence[str]) -> list[float]:
     """Each text's loss a token."""
     backbone, codec, losses = model.backbone, model.config.codec, [0.0] * len(texts)
     ids = [row[: codec.max_tokens] for row in backbone.tokenize(texts)] if texts else []

@@ -14,7 +14,7 @@ from sklearn.metrics import f1_score
 from promptdiffusion.data.corpus import LabelledText, squeeze
 from promptdiffusion.data.own_table import OwnTable, Reading, label_key, label_of
 from promptdiffusion.errors import PromptDiffusionError
-from promptdiffusion.measures.classifier import word_vectorizer
+from promptdiffusion.metrics.classifier import word_vectorizer
 from promptdiffusion.progress import notify
 from promptdiffusion.tables.reading import is_workbook
 from promptdiffusion.tables.table import column_key

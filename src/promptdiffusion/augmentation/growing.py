@@ -9,9 +9,9 @@ from typing import NamedTuple
 from promptdiffusion.augmentation.screening import Screen, in_words
 from promptdiffusion.data.corpus import LabelledText
 from promptdiffusion.data.own_table import Label, label_of
+from promptdiffusion.paper.catalogue import Catalogue
 from promptdiffusion.progress import progress
-from promptdiffusion.prompts.catalogue import Catalogue
-from promptdiffusion.prompts.request import Request, TextGenerator
+from promptdiffusion.request import Request, TextGenerator
 from promptdiffusion.seeds import derive_seed
 from promptdiffusion.settings import Settings
 

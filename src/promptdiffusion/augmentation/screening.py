@@ -11,9 +11,9 @@ from sklearn.linear_model import LogisticRegression
 
 from promptdiffusion.data.corpus import LabelledText, spread
 from promptdiffusion.data.own_table import Label
-from promptdiffusion.measures.classifier import fair_sample, word_classifier
-from promptdiffusion.measures.overlap import CopyFinder, words
-from promptdiffusion.models.outside_models import SentenceEmbedder
+from promptdiffusion.metrics.classifier import fair_sample, word_classifier
+from promptdiffusion.metrics.overlap import CopyFinder, words
+from promptdiffusion.model.outside_models import SentenceEmbedder
 
 BROKEN, COPY, NEAR_DUPLICATE, OTHER_LABEL = "broken", "copies of a row", "near duplicates", "given to another label"
 SURE = 2.0  # log odds past which a surer label adds nothing to a draft's worth

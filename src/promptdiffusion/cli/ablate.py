@@ -26,21 +26,21 @@ def ablate(
     """Take the prompt and the method apart, on IMDB and AG News."""
     from promptdiffusion.data.ag_news import AGNews
     from promptdiffusion.data.imdb import IMDB
-    from promptdiffusion.evaluation.benchmark import Benchmark, require_domain
-    from promptdiffusion.evaluation.prose.ablations import run_ablations
-    from promptdiffusion.evaluation.prose.guidance_plot import plot_guidance
-    from promptdiffusion.evaluation.prose.judges import Judges
-    from promptdiffusion.evaluation.prose.reference import of_corpus
-    from promptdiffusion.evaluation.report import check_destination, write_report
     from promptdiffusion.extras import extra
+    from promptdiffusion.research.evaluation.benchmark import Benchmark, require_domain
+    from promptdiffusion.research.evaluation.prose.ablations import run_ablations
+    from promptdiffusion.research.evaluation.prose.guidance_plot import plot_guidance
+    from promptdiffusion.research.evaluation.prose.judges import Judges
+    from promptdiffusion.research.evaluation.prose.reference import of_corpus
+    from promptdiffusion.research.evaluation.report import check_destination, write_report
     from promptdiffusion.runtime import Runtime
-    from promptdiffusion.storage import ModelFolder
+    from promptdiffusion.storage import PaperFolder
     from promptdiffusion.training.budget import Budget
 
     extra("matplotlib")
     Budget(minutes, None)  # checks it
     benchmark = Benchmark.choose(None, (), split, outputs, seed)
-    runtime, folder = Runtime.choose(device, precision), ModelFolder.open(model)
+    runtime, folder = Runtime.choose(device, precision), PaperFolder.open(model)
     judges, corpora = Judges(runtime, options.pairs(judge, "--judge")), (IMDB(data_dir), AGNews(data_dir))
     for corpus in corpora:
         require_domain(folder.config, corpus.name, corpus.domain)

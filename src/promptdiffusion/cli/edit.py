@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from promptdiffusion.cli import options
-from promptdiffusion.prompts.request import Request, blend_requests
+from promptdiffusion.request import Request, blend_requests
 
 
 def edit(

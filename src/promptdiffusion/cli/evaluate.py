@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Option
 
 from promptdiffusion.cli import options
-from promptdiffusion.measures.tagger import DEFAULT_TAGGER
+from promptdiffusion.metrics.tagger import DEFAULT_TAGGER
 
 
 def evaluate(
@@ -44,9 +44,9 @@ def evaluate(
 ) -> None:
     """Score a model, or anyone's texts, on the paper's two tables."""
     from promptdiffusion.errors import PromptDiffusionError
-    from promptdiffusion.evaluation.benchmark import CHUNK
-    from promptdiffusion.evaluation.report import check_destination, write_report
-    from promptdiffusion.evaluation.run import Evaluation
+    from promptdiffusion.research.evaluation.benchmark import CHUNK
+    from promptdiffusion.research.evaluation.report import check_destination, write_report
+    from promptdiffusion.research.evaluation.run import Evaluation
     from promptdiffusion.runtime import Runtime
     from promptdiffusion.settings import Settings
 

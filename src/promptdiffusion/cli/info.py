@@ -5,22 +5,22 @@ from collections.abc import Mapping
 from typing import Any
 
 from promptdiffusion.cli.options import ModelOption
-from promptdiffusion.prompts.catalogue import Catalogue
-from promptdiffusion.prompts.request import MAX_EXAMPLES, POS_TAGS
+from promptdiffusion.paper.catalogue import Catalogue
+from promptdiffusion.request import MAX_EXAMPLES, POS_TAGS
 
 
 def info(model: ModelOption = None) -> None:
     """Show the fields and values a model knows, its limits and its card."""
-    from promptdiffusion.storage import ModelFolder, rival_in
+    from promptdiffusion.storage import PaperFolder, rival_in
 
     if rival_in(model):
-        from promptdiffusion.baselines.folder import RivalFolder
+        from promptdiffusion.research.baselines.folder import RivalFolder
 
         rival = RivalFolder.open(model)
         steering = {kind: own.model_dump(exclude_none=True) for kind, own in rival.config.steering.items()}
         _show(rival.config.catalogue, "one control a request, and no examples", steering, rival.card)
     else:
-        folder = ModelFolder.open(model)
+        folder = PaperFolder.open(model)
         limit = f"examples: up to {MAX_EXAMPLES}, each cut to {folder.config.codec.max_tokens} tokens"
         _show(folder.config.catalogue, limit, folder.config.defaults.by_kind(), folder.card)
 

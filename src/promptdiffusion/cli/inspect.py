@@ -38,7 +38,7 @@ def inspect(
 
     from promptdiffusion.runtime import Runtime
     from promptdiffusion.training.inspection import describe, estimate
-    from promptdiffusion.training.table_job import Start, table_job
+    from promptdiffusion.training.paper.table_job import Start, table_job
 
     start = Start.choose(start_from, backbone, None, Runtime.choose(device, precision))
     fitted = start.fit(own.texts, reading)

@@ -9,7 +9,7 @@ from typer import Option
 from promptdiffusion.cli import options
 from promptdiffusion.errors import PromptDiffusionError
 from promptdiffusion.extras import extra
-from promptdiffusion.measures.tagger import DEFAULT_TAGGER
+from promptdiffusion.metrics.tagger import DEFAULT_TAGGER
 from promptdiffusion.progress import notify
 
 
@@ -38,14 +38,14 @@ def reproduce(
     ] = "fp32",
 ) -> None:
     """Train, sample and score every system of the paper's two tables. It goes on from where it stopped."""
-    from promptdiffusion.baselines.systems import SYSTEMS
-    from promptdiffusion.evaluation.comparison.contests import Contests
-    from promptdiffusion.evaluation.comparison.entrants import Entrants
-    from promptdiffusion.evaluation.comparison.entries import check_finished, entries
-    from promptdiffusion.evaluation.comparison.page import write_page
-    from promptdiffusion.evaluation.comparison.sampling import SampleWriter
-    from promptdiffusion.evaluation.comparison.scoring import score_all
-    from promptdiffusion.evaluation.run import Evaluation
+    from promptdiffusion.research.baselines.systems import SYSTEMS
+    from promptdiffusion.research.evaluation.comparison.contests import Contests
+    from promptdiffusion.research.evaluation.comparison.entrants import Entrants
+    from promptdiffusion.research.evaluation.comparison.entries import check_finished, entries
+    from promptdiffusion.research.evaluation.comparison.page import write_page
+    from promptdiffusion.research.evaluation.comparison.sampling import SampleWriter
+    from promptdiffusion.research.evaluation.comparison.scoring import score_all
+    from promptdiffusion.research.evaluation.run import Evaluation
     from promptdiffusion.runtime import Runtime
 
     if rescore and (no_scores or system or table):

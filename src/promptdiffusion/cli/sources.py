@@ -7,17 +7,17 @@ from pathlib import Path
 from promptdiffusion.drawing import write_in_batches
 from promptdiffusion.errors import PromptDiffusionError
 from promptdiffusion.pipeline import PromptDiffusion, RequestLike, check_requests
-from promptdiffusion.prompts.request import Request, Result
+from promptdiffusion.request import Request, Result
 from promptdiffusion.runtime import Runtime
 from promptdiffusion.settings import Sampling, Settings
-from promptdiffusion.storage import ModelFolder, rival_in
+from promptdiffusion.storage import PaperFolder, rival_in
 
 Batches = Iterator[tuple[int, list[Result]]]
 
 
 class OurSource:
     def __init__(self, model: Path | None, settings: Settings, is_retrieving: bool, fast: bool) -> None:
-        self._folder, self._settings, self._is_retrieving = ModelFolder.open(model), settings, is_retrieving
+        self._folder, self._settings, self._is_retrieving = PaperFolder.open(model), settings, is_retrieving
         self._fast = fast
         self.identity: object = (self._folder.weights_sha256, self._folder.config.defaults, fast)
 
@@ -37,7 +37,7 @@ class RivalSource:
     """The rivals are imported late, so that our own start-up does not wait for them."""
 
     def __init__(self, model: Path | None, system: str | None, settings: Settings) -> None:
-        from promptdiffusion.baselines.folder import RivalFolder, with_steering
+        from promptdiffusion.research.baselines.folder import RivalFolder, with_steering
 
         folder, self._settings = RivalFolder.open(model, system), settings
         changes = {name: value for name in Sampling.model_fields if (value := vars(settings).get(name)) is not None}
@@ -45,7 +45,7 @@ class RivalSource:
         self.identity: object = (folder.weights_sha256, self._folder.config.steering)
 
     def check(self, requests: Iterable[tuple[str, RequestLike]], n: int) -> list[Request]:
-        from promptdiffusion.baselines.goals import Goal
+        from promptdiffusion.research.baselines.goals import Goal
 
         config = self._folder.config
         return check_requests(requests, n, config.catalogue, self._settings, False, lambda r: Goal.of(r, config))

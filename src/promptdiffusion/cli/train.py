@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from promptdiffusion.cli import options
 from promptdiffusion.errors import PromptDiffusionError
-from promptdiffusion.measures.tagger import DEFAULT_TAGGER
+from promptdiffusion.metrics.tagger import DEFAULT_TAGGER
 from promptdiffusion.progress import notify
 
 
@@ -41,10 +41,10 @@ def train(
 ) -> None:
     """Adapt the shipped model to your table or, with no DATA, train a new one on a recipe's corpora."""
     if system is not None:
-        from promptdiffusion.baselines.folder import RivalFolder
-        from promptdiffusion.baselines.job import RivalJob
-        from promptdiffusion.baselines.systems import find_system
-        from promptdiffusion.baselines.training import RivalRun
+        from promptdiffusion.research.baselines.folder import RivalFolder
+        from promptdiffusion.research.baselines.job import RivalJob
+        from promptdiffusion.research.baselines.systems import find_system
+        from promptdiffusion.research.baselines.training import RivalRun
         from promptdiffusion.runtime import Runtime
         from promptdiffusion.training.budget import Budget
 

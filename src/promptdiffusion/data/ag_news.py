@@ -11,7 +11,7 @@ from promptdiffusion.data.corpus import LabelledText, corpus_file, distinct, per
 from promptdiffusion.data.downloads import hub_file
 from promptdiffusion.errors import PromptDiffusionError
 from promptdiffusion.files import read_text
-from promptdiffusion.measures.sentences import is_whole, split_sentences
+from promptdiffusion.metrics.sentences import is_whole, split_sentences
 
 FEWEST_WORDS = 8
 _TRAIN, _DEV, _JUDGE = range(65), range(65, 72), range(72, 100)  # percentiles of the training file

@@ -13,7 +13,7 @@ from promptdiffusion.data.corpus import LabelledText, corpus_file, squeeze
 from promptdiffusion.data.downloads import Source, download
 from promptdiffusion.errors import PromptDiffusionError
 from promptdiffusion.files import cache_folder, read_text
-from promptdiffusion.measures.matching import ends_sentence, states_value
+from promptdiffusion.metrics.matching import ends_sentence, states_value
 from promptdiffusion.tables.reading import read_columns
 
 T = TypeVar("T")

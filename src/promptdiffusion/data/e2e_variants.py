@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 from promptdiffusion.data.corpus import LabelledText
 from promptdiffusion.data.e2e import YES_NO_FIELD, label
-from promptdiffusion.measures.matching import value_pattern
+from promptdiffusion.metrics.matching import value_pattern
 
 # Swapping a price, rating or area would contradict or garble the words around it.
 SWAPPED_FIELDS = ("name", "near", "eatType", "food")

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from promptdiffusion.data.corpus import LabelledText, corpus_file, distinct, percentile, read_classed_parquet
 from promptdiffusion.data.downloads import hub_file
-from promptdiffusion.measures.classifier import LabelClassifier
-from promptdiffusion.measures.sentences import is_whole, split_sentences
+from promptdiffusion.metrics.classifier import LabelClassifier
+from promptdiffusion.metrics.sentences import is_whole, split_sentences
 
 FEWEST_WORDS, MOST_WORDS = 8, 72
 KEPT_SHARE = 0.6  # of the reviews; the rest have no passage that shows their sentiment clearly

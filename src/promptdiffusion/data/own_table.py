@@ -9,7 +9,7 @@ from typing import Any
 
 from promptdiffusion.data.corpus import LabelledText, squeeze
 from promptdiffusion.errors import PromptDiffusionError
-from promptdiffusion.prompts.request import MAX_VALUE_CHARACTERS
+from promptdiffusion.request import MAX_VALUE_CHARACTERS
 from promptdiffusion.tables.headers import LABEL_WORDS, TEXT_WORDS, Wanted, is_named
 from promptdiffusion.tables.privacy import redact
 from promptdiffusion.tables.reading import open_table

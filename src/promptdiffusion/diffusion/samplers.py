@@ -1,12 +1,13 @@
 """Samplers: from noise, through a list of noise levels, to a clean latent."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import Protocol
 
 from torch import Tensor
 
 from promptdiffusion.diffusion.process import Denoiser, posterior, scales
+from promptdiffusion.errors import PromptDiffusionError
 
 Noise = Callable[[], Tensor]
 
@@ -49,6 +50,19 @@ def dpm2m(denoiser: Denoiser, levels: Tensor, noise: Noise) -> Tensor:
 
 
 SAMPLERS: dict[str, Sampler] = {"ancestral": ancestral, "ddim": ddim, "dpm2m": dpm2m}
+
+
+def sample(sampler: Sampler, denoiser: Denoiser, levels: Tensor, noise: Noise, shape: Sequence[int]) -> Tensor:
+    """Run a sampler, which may be a user's own, and refuse what no decoder could read."""
+    z0 = sampler(denoiser, levels, noise)
+    if not isinstance(z0, Tensor) or z0.shape != tuple(shape):
+        got = f"the shape {list(z0.shape)}" if isinstance(z0, Tensor) else type(z0).__name__
+        raise PromptDiffusionError(f"The sampler returned {got}; return a tensor shaped as its noise, {list(shape)}.")
+    if not z0.isfinite().all():
+        raise PromptDiffusionError(
+            "The sampler returned NaN or infinity; check your own sampler or denoiser, or use --precision fp32."
+        )
+    return z0.float()
 
 
 def estimate(denoiser: Denoiser, z_t: Tensor, level: Tensor) -> Tensor:

@@ -5,7 +5,7 @@ from typing import Any
 
 import gradio as gr
 
-from promptdiffusion.prompts.catalogue import Catalogue
+from promptdiffusion.paper.catalogue import Catalogue
 
 Values = Mapping[Any, Any]  # by component
 

@@ -10,7 +10,7 @@ from promptdiffusion.output import format_lines
 from promptdiffusion.playground.controls import Controls, Values
 from promptdiffusion.playground.service import ADDED, MAX_TEXTS, REMOVED, Service, marked_changes
 from promptdiffusion.progress import collected_notices
-from promptdiffusion.prompts.request import Result, blend_requests
+from promptdiffusion.request import Result, blend_requests
 
 MODEL_QUEUE = "model"  # one call at a time, whichever tab or endpoint makes it
 

@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 
-from promptdiffusion.control.steering import shifts
 from promptdiffusion.errors import PromptDiffusionError
+from promptdiffusion.paper.prompt import Prompt
+from promptdiffusion.paper.steering import shifts
+from promptdiffusion.paper.writer import PaperWriter
 from promptdiffusion.pipeline import PromptDiffusion, RequestLike, new_seed
-from promptdiffusion.prompts.prompt import Prompt
-from promptdiffusion.prompts.request import Request, Result
-from promptdiffusion.sampling import DiffusionWriter
+from promptdiffusion.request import Request, Result
 from promptdiffusion.seeds import derive_seed
 from promptdiffusion.settings import Settings
 
@@ -20,7 +20,7 @@ ADDED, REMOVED = "added", "removed"
 class Service:
     def __init__(self, model: PromptDiffusion) -> None:
         self._model, self.catalogue = model, model._model.config.catalogue
-        self._writer = DiffusionWriter(model._model, Settings())
+        self._writer = PaperWriter(model._model, Settings())
 
     def generate(self, requests: Sequence[RequestLike], n: int, seed: int | None, *, verify: bool) -> list[Result]:
         if not 1 <= len(requests) * n <= MAX_TEXTS:

@@ -6,13 +6,16 @@ from typing import Any
 
 from promptdiffusion.data.own_table import OwnTable, Reading
 from promptdiffusion.errors import PromptDiffusionError
-from promptdiffusion.measures.tagger import DEFAULT_TAGGER
+from promptdiffusion.metrics.tagger import DEFAULT_TAGGER
 from promptdiffusion.progress import notify
 from promptdiffusion.runtime import Runtime
 from promptdiffusion.training.budget import Budget
 from promptdiffusion.training.corpus_job import corpus_job
+from promptdiffusion.training.paper.corpus_job import corpus_job as paper_corpus_job
+from promptdiffusion.training.paper.run import InStages
+from promptdiffusion.training.recipe import Recipe, builds_on_default
+from promptdiffusion.training.paper.table_job import Start, announce, table_job
 from promptdiffusion.training.run import Run
-from promptdiffusion.training.table_job import Start, announce, table_job
 from promptdiffusion.training.table_report import report_on
 
 
@@ -70,14 +73,20 @@ def train(
         log_with=[log_with] if isinstance(log_with, str) else log_with,
     )
     if data is None:
-        run.train(corpus_job(recipe, data_dir, codec, backbone, tagger, run.team.runtime, seed))
+        runtime = run.team.runtime
+        if builds_on_default(recipe) if recipe else not (codec or run.folder.is_of_paper_form):
+            if codec is not None:
+                raise PromptDiffusionError("--codec is for the paper's form; leave it out, or add --recipe multitask.")
+            run.train(corpus_job(Recipe.load(recipe), data_dir, backbone, tagger, runtime, seed))
+        else:
+            run.train(InStages(paper_corpus_job(recipe, data_dir, codec, backbone, tagger, runtime, seed)))
         return run.out
     own = OwnTable.read(data, reading)
     start = Start.choose(start_from, backbone, recipe, run.team.runtime)
     fitted = start.fit(own.texts, reading)
     announce(own, fitted, reading)
     job = table_job(own, fitted, reading, start, seed)
-    trained = run.train(job)
+    trained = run.train(InStages(job))
     if trained is not None and run.team.is_first:
         notify(report_on(trained, job.texts, job.validation, seed))
     return run.out

@@ -5,7 +5,7 @@ from typing import Generic, TypeVar
 
 import torch
 
-from promptdiffusion.models.backbone import group_by_length
+from promptdiffusion.model.batching import group_by_length
 from promptdiffusion.seeds import derive_seed, seeded_generator
 
 T = TypeVar("T")

@@ -1,68 +1,110 @@
-"""Training on the corpora that a recipe names."""
+"""Training a model of the default form: a new one on a recipe's corpora, or a trained one on further rows."""
 
-import random
-from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from promptdiffusion.data.corpora import open_corpus, training_texts
-from promptdiffusion.data.corpus import LabelledText, spread
-from promptdiffusion.errors import PromptDiffusionError
-from promptdiffusion.measures.tagger import Tagger
-from promptdiffusion.models.backbone import DEFAULT_BACKBONE, Backbone
-from promptdiffusion.runtime import Runtime
-from promptdiffusion.storage import ModelFolder
-from promptdiffusion.training.job import Job, digest_of, lasting_name
-from promptdiffusion.training.recipes import DEFAULT_RECIPE, load_recipe
+import torch
 
-VALIDATION_TEXTS = 32  # of each corpus
+from promptdiffusion.data.corpora import CORPORA
+from promptdiffusion.model.config import ModelConfig
+from promptdiffusion.model.model import Model
+from promptdiffusion.model.pretrained import lasting_name
+from promptdiffusion.progress import notify
+from promptdiffusion.runtime import Runtime
+from promptdiffusion.seeds import derive_seed
+from promptdiffusion.training.card import write_card
+from promptdiffusion.training.loop import run_stage, seconds_per_step
+from promptdiffusion.training.mixture import Mixture
+from promptdiffusion.training.objective import WritingObjective
+from promptdiffusion.training.recipe import Recipe
+from promptdiffusion.training.run import Run
+from promptdiffusion.training.run_folder import RunPlan
+
+STATISTICS_TEXTS = 8000
+CPU_ROWS = 16  # at a time; a step's gradient is summed over such batches
+REVIEWS = 4
+
+
+@dataclass(frozen=True)
+class MixtureJob:
+    model: Model
+    mixture: Mixture
+    steps: int
+    rows: int  # of a step
+    learning_rate: float
+    record: dict[str, Any]  # for the config
+    donor: str | None = None  # the checksum of the weights that it starts from
+    patience: int = 0
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        shares = {name: source.share for name, source in self.mixture.sources.items()}
+        shape = self.model.config.shape.model_dump(mode="json")
+        return {
+            "data": self.mixture.digest,
+            "recipe": [self.steps, self.rows, self.learning_rate, shares, shape],
+            "starting model": self.donor,
+            "backbone": self.model.config.backbone,
+        }
+
+    def train(self, run: Run, plan: RunPlan, record: dict[str, Any]) -> Model:
+        model, team = self.model, run.team
+        if self.donor is None:
+            count = min(STATISTICS_TEXTS, 20 * model.planner.width)
+            model.planner.fit([self.mixture[-number].plan_text for number in range(1, count + 1)])
+        batches = run.batches * (
+            1 if team.runtime.device.type == "cuda" else max(self.rows // (CPU_ROWS * run.batches), 1)
+        )
+        objective = WritingObjective(model, self.mixture, max(self.rows // batches, 1), self.learning_rate, run.seed)
+
+        def planned() -> int:
+            if plan.steps is None:
+                turns, clock = batches // team.size, run.budget.clock
+                plan.steps = run.budget.steps(
+                    {objective.name: self.steps},
+                    lambda _: turns * seconds_per_step(objective, team.runtime, clock=clock),
+                )
+                run.folder.save(plan)
+            return plan.steps[objective.name]
+
+        steps = team.agree(planned)
+        notify(f"Steps: {steps:,}, of {self.rows} rows each.")
+        state = run_stage(
+            objective,
+            steps,
+            run.folder.checkpoint(objective.name),
+            team,
+            reviews=REVIEWS,
+            batches=batches,
+            patience=self.patience,
+            clock=run.budget.clock,
+        )
+        cost = {
+            "steps": state.step,
+            "rows": self.rows,
+            "learning_rate": self.learning_rate,
+            "minutes": round(state.seconds / 60, 1),
+        }
+        model.config = model.config.model_copy(update={"training": self.record | record | cost})
+        model.card = write_card(model.config)
+        return model
 
 
 def corpus_job(
-    recipe: str | Path | None,
-    data_dir: str | Path | None,
-    codec: str | Path | None,
-    backbone: str | Path | None,
-    tagger: str,
-    runtime: Runtime,
-    seed: int,
-) -> Job:
-    chosen, donor = load_recipe(recipe or DEFAULT_RECIPE), None if codec is None else ModelFolder.open(codec)
-    if donor is not None:
-        chosen = chosen.model_copy(update={"codec": donor.config.codec})
-    labeller = Tagger(tagger)
-    bart = Backbone(lasting_name(backbone or (donor.config.backbone if donor else DEFAULT_BACKBONE)), runtime)
-    corpora = [open_corpus(name, data_dir) for name in dict.fromkeys(chosen.corpora)]
-    texts = [text for corpus in corpora for text in training_texts(corpus, chosen.variants, chosen.placeholders, seed)]
-    fitting = _fitting(texts, chosen.codec.max_tokens, bart)
-    random.Random(seed).shuffle(fitting)
-    dev = [text for corpus in corpora for text in spread(corpus.dev, VALIDATION_TEXTS)]
-
-    def record(used: Sequence[LabelledText]) -> dict[str, Any]:
-        return {
-            "human_texts": {c.name: sum(t.domain == c.domain and not t.is_variant for t in used) for c in corpora},
-            "variants": sum(text.is_variant for text in used),
-            "variant_share": chosen.variants,
-            "placeholder_share": chosen.placeholders,
-            "tagger": labeller.name,
-        }
-
-    return Job(
-        chosen,
-        bart,
-        [text for text, _ in fitting],
-        [tokens for _, tokens in fitting],
-        [text for text, _ in _fitting(dev, chosen.codec.max_tokens, bart)],
-        digest_of(text for text in texts if not text.is_variant),
-        record,
-        labeller,
-        donor,
+    recipe: Recipe, data_dir: str | Path | None, backbone: str | Path | None, tagger: str, runtime: Runtime, seed: int
+) -> MixtureJob:
+    config = ModelConfig(
+        backbone=lasting_name(backbone or recipe.backbone),
+        embedder=lasting_name(recipe.embedder),
+        shape=recipe.shape,
+        classes=recipe.classes,
+        defaults=recipe.defaults,
     )
-
-
-def _fitting(texts: list[LabelledText], limit: int, backbone: Backbone) -> list[tuple[LabelledText, int]]:
-    counted = zip(texts, backbone.count_tokens([text.text for text in texts]), strict=True)
-    kept = [(text, tokens) for text, tokens in counted if tokens <= limit]
-    if not kept:
-        raise PromptDiffusionError(f"No text has {limit} tokens or fewer; add texts, or raise codec.max_tokens.")
-    return kept
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(derive_seed(seed, "weights"))
+        model = Model(config, runtime)
+    materials = {name: CORPORA[name](None if data_dir is None else Path(data_dir)) for name in recipe.mix}
+    mixture = Mixture.of(materials, recipe.mix, recipe.classes, seed, tagger)
+    record = {"credits": list(dict.fromkeys(own.credit for own in materials.values())), "mix": recipe.mix}
+    return MixtureJob(model, mixture, recipe.steps, recipe.rows, recipe.learning_rate, record)

@@ -11,15 +11,15 @@ import numpy as np
 
 from promptdiffusion.data.corpus import spread, squeeze
 from promptdiffusion.data.own_table import OwnTable, Reading, label_name
-from promptdiffusion.measures.language import looks_english
+from promptdiffusion.metrics.language import looks_english
 from promptdiffusion.training.budget import REVIEW_SHARE
-from promptdiffusion.training.encoded_corpus import encode_corpus, token_layout
-from promptdiffusion.training.job import Job
 from promptdiffusion.training.long_texts import FittedTexts
 from promptdiffusion.training.loop import seconds_per_step
-from promptdiffusion.training.run import as_size
-from promptdiffusion.training.stages import Trainee
-from promptdiffusion.training.table_job import NOT_ENGLISH
+from promptdiffusion.training.paper.encoded_corpus import encode_corpus, token_layout
+from promptdiffusion.training.paper.job import Job
+from promptdiffusion.training.paper.run import as_size
+from promptdiffusion.training.paper.stages import Trainee
+from promptdiffusion.training.paper.table_job import NOT_ENGLISH
 
 LISTED_ROWS = 10
 FEW_ROWS = 5

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 from promptdiffusion.data.corpus import LabelledText
-from promptdiffusion.measures.sentences import split_sentences
-from promptdiffusion.models.backbone import Backbone
+from promptdiffusion.metrics.sentences import split_sentences
+from promptdiffusion.paper.backbone import Backbone
 
 _ANY_SENTENCE_END = re.compile(r"(?<=[.!?]) ")  # for text with no capitals
 

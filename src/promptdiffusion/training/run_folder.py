@@ -47,6 +47,11 @@ class RunFolder:
         if not (force or self._may_be_finished or (self._saved is not None and self._saved.may_replace)):
             refuse_occupied(out)
 
+    @property
+    def is_of_paper_form(self) -> bool:
+        """Whether it resumes a run of the paper's form, which is the only one that names a tagger."""
+        return self._saved is not None and "tagger" in self._saved.settings
+
     def is_finished(self, run_id: str) -> bool:
         if not self._may_be_finished:
             return False

@@ -1,0 +1,108 @@
+"""Checking drafts: a text is drawn again until it meets its request, and at last its missing strings are forced."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from promptdiffusion.controls import facts, faults_of
+from promptdiffusion.controls.control import Brief, Fault
+from promptdiffusion.metrics.sentences import split_sentences
+from promptdiffusion.model.vocabulary import PLACEHOLDERS
+from promptdiffusion.request import Request
+from promptdiffusion.seeds import derive_seed
+from promptdiffusion.writer import Order, Writer
+
+# Each round's further drafts of a text that still has a fault, and the least temperature that they are drawn at.
+REDRAWS = ((2, 0.3), (4, 0.6))
+FORCED_DRAWS = ((2, 0.0), (4, 0.6), (4, 0.9))
+MOST_EDITED_WORDS = 45  # at once; a longer text is edited a sentence at a time
+_LINE = re.compile(r"(\s*(?:[-*>]\s+|#+\s+|\d+[.)]\s+)?)(.*?)(\s*)")
+
+
+@dataclass
+class _Text:
+    order: Order
+    text: str = ""
+    faults: Sequence[Fault] = (Fault("a readable text"),)
+
+    @property
+    def misses(self) -> list[Fault]:
+        return [fault for fault in self.faults if fault.is_miss]
+
+
+class CheckedWriter:
+    """A `TextGenerator`. It gives the best draft of each request, and `misses` says what that one still lacks."""
+
+    def __init__(self, writer: Writer) -> None:
+        self._writer = writer
+
+    def write(self, requests: Sequence[Request], seeds: Sequence[int]) -> list[str]:
+        layouts: list[list[str | _Text]] = []
+        for request, seed in zip(requests, seeds, strict=True):
+            parts = enumerate(_parts(self._writer.brief(request, seed)))
+            layouts.append(
+                [part if isinstance(part, str) else self._begin(part, derive_seed(seed, n)) for n, part in parts]
+            )
+        texts = [part for layout in layouts for part in layout if isinstance(part, _Text)]
+        self._draw([(text, text.order.sampling.drafts) for text in texts], "first", 0.0)
+        for number, (count, temperature) in enumerate(REDRAWS):
+            self._draw([(text, count) for text in texts if text.faults], f"again {number}", temperature)
+        for number, (count, temperature) in enumerate(FORCED_DRAWS):
+            for text in texts:
+                lacking = dict.fromkeys([*text.order.forced, *(fault.lacks for fault in text.misses if fault.lacks)])
+                text.order = text.order._replace(forced=tuple(lacking)[:PLACEHOLDERS])
+            self._draw([(text, count) for text in texts if text.misses], f"forced {number}", temperature)
+        return ["".join(part if isinstance(part, str) else part.text for part in layout) for layout in layouts]
+
+    def misses(self, text: str, request: Request) -> tuple[str, ...]:
+        return tuple(fault.description for fault in faults_of(text, self._writer.brief(request, 0)) if fault.is_miss)
+
+    def _begin(self, brief: Brief, seed: int) -> _Text:
+        return _Text(Order(brief, seed, self._writer.sampling(brief)))
+
+    def _draw(self, wanted: Sequence[tuple[_Text, int]], round_: str, temperature: float) -> None:
+        """Keep each text's draft with the fewest faults; among equals, the one that answers its prompt most likely."""
+        owners = [(text, number) for text, count in wanted for number in range(count)]
+        orders = [_another(text.order, derive_seed(text.order.seed, round_, n), temperature) for text, n in owners]
+        drafts = self._writer.drafts(orders)
+        ranked = [
+            index for index, order in enumerate(orders) if order.sampling.drafts > 1 and not order.brief.request.fill
+        ]
+        losses = self._writer.surprise([drafts[index] for index in ranked], [orders[index].brief for index in ranked])
+        loss_of = dict(zip(ranked, losses, strict=True))
+        for index in sorted(range(len(orders)), key=lambda index: loss_of.get(index, 0.0)):
+            text, faults = owners[index][0], faults_of(drafts[index], orders[index].brief)
+            if not text.text or _badness(faults) < _badness(text.faults):
+                text.text, text.faults = drafts[index], faults
+
+
+def _another(order: Order, seed: int, temperature: float) -> Order:
+    warmer = order.sampling.model_copy(update={"temperature": max(order.sampling.temperature, temperature)})
+    return order._replace(seed=seed, sampling=warmer)
+
+
+def _badness(faults: Sequence[Fault]) -> tuple[int, int]:
+    return sum(fault.is_miss for fault in faults), len(faults)
+
+
+def _parts(brief: Brief) -> list[str | Brief]:
+    """The briefs to write one at a time, and the text that stands between them as it is."""
+    request = brief.request
+    if request.edit and request.strength == 0:
+        return [request.edit]
+    if request.edit and not (brief.facts or request.length or request.keep):
+        return [part for line in request.edit.splitlines(keepends=True) for part in _line_parts(line, brief)]
+    if request.edit or request.word_count or request.fill:
+        return [brief]
+    first, *others = facts.in_parts(brief.facts)
+    plain = Request(only=request.only, avoid=request.avoid)
+    return [replace(brief, facts=first), *(part for own in others for part in (" ", Brief(plain, {}, own)))]
+
+
+def _line_parts(line: str, brief: Brief) -> list[str | Brief]:
+    match = _LINE.fullmatch(line)
+    if match is None or "#" in match[1] or not re.search(r"[^\W\d_]", match[2]):
+        return [line]
+    pieces = split_sentences(match[2]) if len(match[2].split()) > MOST_EDITED_WORDS else [match[2]]
+    briefs = [replace(brief, request=brief.request.model_copy(update={"edit": piece})) for piece in pieces]
+    return [match[1], briefs[0], *(part for own in briefs[1:] for part in (" ", own)), match[3]]

@@ -1,0 +1,67 @@
+"""`attributes`, `only` and `avoid`: the values that a text states, and those that it must not."""
+
+import re
+from collections.abc import Iterator
+
+from promptdiffusion.controls.control import Brief, Fault, in_words
+from promptdiffusion.metrics.claims import as_truth, mentions, new_names, new_numbers, truth_stated
+
+MOST_FACTS = 8  # in one draft; a longer record is written in parts
+_LIST_BREAK = re.compile(r"\s*[;|]\s*|,\s+|,(?=[^\W\d])|\s+and\s+")
+
+
+def piece(brief: Brief) -> str:
+    if not brief.facts:
+        return ""
+    listed = "; ".join(f"{in_words(field)} = {_shown(value)}" for field, value in brief.facts.items())
+    if brief.request.edit:
+        return f"Change only this: {listed}."
+    return f"{'Add details to' if brief.may_invent else 'State only'} these facts: {listed}."
+
+
+def faults(text: str, brief: Brief) -> Iterator[Fault]:
+    worded = {field: value for field, value in brief.facts.items() if as_truth(value) is None}
+    rest = text
+    # Longest first, each struck out when found: "Raja Indian Cuisine" does not say that the food is Indian.
+    for field, value in sorted(worded.items(), key=lambda fact: -len(fact[1])):
+        found = mentions(rest, value)
+        if found:
+            rest = rest[: found[0].start()] + " \0 " + rest[found[0].end() :]
+        elif mentions(text, value):
+            yield Fault(f"states {field}={value} only as a part of another fact", is_miss=False)
+        elif not all(mentions(text, item) for item in _LIST_BREAK.split(value) if item):
+            yield Fault(f"{field}={value}", lacks=value)
+    if not brief.request.edit:
+        for value in (value for field, value in worded.items() if field != _subject(brief.facts)):
+            if mentions(rest, value) and not mentions(" ".join(map(in_words, brief.facts)), value):
+                yield Fault(f"repeats {value}", is_miss=False)
+    for field, value in brief.facts.items():
+        if field not in worded and truth_stated(rest, in_words(field)) != as_truth(value):
+            yield Fault(f"{field}={value}")
+    for field, values in brief.request.avoid.items():
+        yield from (Fault(f"not {field}={value}") for value in values if mentions(rest, value))
+    if brief.facts and not brief.may_invent:
+        given = brief.given_words
+        yield from (Fault(f"adds {added}") for added in (*new_numbers(text, given), *new_names(text, given)))
+
+
+def in_parts(facts: dict[str, str]) -> list[dict[str, str]]:
+    """A long record as several of even size, each of which names the subject."""
+    if len(facts) <= MOST_FACTS:
+        return [facts]
+    subject = _subject(facts)
+    others = [fact for fact in facts.items() if fact[0] != subject]
+    count = -(-len(others) // (MOST_FACTS // 2 + 1))
+    bounds = [len(others) * part // count for part in range(count + 1)]
+    return [{subject: facts[subject]} | dict(others[bounds[part] : bounds[part + 1]]) for part in range(count)]
+
+
+def _subject(facts: dict[str, str]) -> str:
+    """The field that says what the record is about."""
+    naming = (field for field in facts if re.search(r"\b(name|title|product)$", in_words(field)))
+    return next(naming, next(iter(facts)))
+
+
+def _shown(value: str) -> str:
+    truth = as_truth(value)
+    return value if truth is None else ("no", "yes")[truth]

@@ -1,0 +1,25 @@
+"""`fill`: the model writes only what goes in the gaps, so the rest of the text stays as it was typed."""
+
+from collections.abc import Iterator
+
+from promptdiffusion.controls.control import Brief, Fault
+from promptdiffusion.request import GAP
+
+BETWEEN_GAPS = " | "
+
+
+def piece(brief: Brief) -> str:
+    return f"Fill the gaps: {GAP.sub('___', brief.request.fill)}" if brief.request.fill else ""
+
+
+def faults(text: str, brief: Brief) -> Iterator[Fault]:
+    if brief.request.fill and GAP.search(text):
+        yield Fault("a filling for each gap")
+
+
+def filled(written: str, template: str) -> str:
+    """The template as it is, unless there is one filling for each gap."""
+    fillings = [filling.strip() for filling in written.split(BETWEEN_GAPS.strip())]
+    if len(fillings) != len(GAP.findall(template)) or not all(fillings):
+        return template
+    return GAP.sub(lambda _: fillings.pop(0), template)

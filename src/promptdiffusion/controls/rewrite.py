@@ -1,0 +1,58 @@
+"""`edit`: the user's text in other words, or changed as asked, with its exact strings kept."""
+
+import re
+from collections.abc import Iterator
+
+from promptdiffusion.controls.control import Brief, Fault, in_words
+from promptdiffusion.metrics.claims import NEGATION, as_truth, names, new_names, new_numbers
+from promptdiffusion.metrics.matching import has_phrase
+from promptdiffusion.metrics.overlap import words
+
+_CODE_OR_WORD = re.compile(r"`[^`]+`|\S+")
+_IS_EXACT = re.compile(r"[\d@#{}`_\u2190-\U0010ffff]|://|^www\.")
+_EDGES = re.compile(r"""^["'(\[]+|(?:['’]s)?["')\].,;:!?]*$""")  # noqa: RUF001
+
+
+def piece(brief: Brief) -> str:
+    request = brief.request
+    if not request.edit:
+        return ""
+    dropped = [f"{in_words(field)} = {value}" for field, values in request.avoid.items() for value in values]
+    changes = [f"Leave out: {'; '.join(dropped)}."] * bool(dropped) + [f"Instruction: {request.prompt}"] * bool(
+        request.prompt
+    )
+    task = "Edit this text" if changes or brief.facts or brief.labels else "Say this in other words"
+    return " ".join([*changes, f"{task}: {request.edit}"])
+
+
+def faults(text: str, brief: Brief) -> Iterator[Fault]:
+    request = brief.request
+    if not request.edit:
+        return
+    lost = [string for string in exact_strings(request.edit) if not has_phrase(text, string)]
+    # Each changed fact takes its old value with it, and which string that is, only the model can tell.
+    if len(lost) > len(brief.facts) + sum(map(len, request.avoid.values())):
+        yield from (Fault(f"keep {string}", lacks=string) for string in lost)
+    given = brief.given_words
+    yield from (Fault(f"adds {added}") for added in (*new_numbers(text, given), *new_names(text, given)))
+    may_negate = (
+        brief.labels or request.prompt or request.avoid or any(as_truth(v) is not None for v in brief.facts.values())
+    )
+    if not may_negate and len(NEGATION.findall(text)) != len(NEGATION.findall(request.edit)):
+        yield Fault("the text's negations")
+    if words(text) == words(request.edit):
+        yield Fault("is unchanged", is_miss=False)
+
+
+def exact_strings(text: str) -> list[str]:
+    """Numbers, codes, addresses, handles, emoji, placeholders and names. The words of one name stay together."""
+    named, found, end = set(names(text)), list[str](), -2
+    for match in _CODE_OR_WORD.finditer(text):
+        core = _EDGES.sub("", match[0])
+        is_name = not named.isdisjoint(re.findall(r"[^\W\d_]+", core))
+        if is_name and match.start() == end + 1 and match[0].startswith(core):
+            found[-1] += " " + core
+        elif is_name or _IS_EXACT.search(core):
+            found.append(core)
+        end = match.end() if is_name and match[0].endswith(core) else -2
+    return list(dict.fromkeys(found))

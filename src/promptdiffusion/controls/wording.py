@@ -1,0 +1,25 @@
+"""What every text owes its reader, whatever was asked: no stray marks, no repeats, and an end."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+from promptdiffusion.controls.control import Brief, Fault
+from promptdiffusion.metrics.diversity import repeated_phrases
+
+_ENDS = re.compile(r"""[.!?]["')\u201d]?$""")
+
+
+def piece(brief: Brief) -> str:
+    return ""
+
+
+def faults(text: str, brief: Brief) -> Iterator[Fault]:
+    given = brief.given_words
+    if not text.strip() or ("\ufffd" in text and "\ufffd" not in given):
+        yield Fault("a readable text")
+    for phrase in Counter(repeated_phrases(text)) - Counter(repeated_phrases(given)):
+        if not any(phrase in value.lower() for value in brief.facts.values()):
+            yield Fault(f"repeats {phrase}", is_miss=False)
+    if not (_ENDS.search(text) or brief.request.texts or brief.request.fill):
+        yield Fault("does not end its sentence", is_miss=False)

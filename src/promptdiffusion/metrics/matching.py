@@ -1,0 +1,37 @@
+"""Finding values, phrases and words in a text."""
+
+import re
+from functools import lru_cache
+
+LENGTH_TOLERANCE = 2
+
+
+@lru_cache(maxsize=1024)
+def value_pattern(value: str) -> re.Pattern[str]:
+    """Match the value's words and signs, whole and in any case, however they are spaced (`£ 20 - 25`)."""
+    body = r"\s*".join(
+        rf"\b{piece}\b" if piece.isalnum() else re.escape(piece) for piece in re.findall(r"\w+|\S", value)
+    )
+    return re.compile(body, re.IGNORECASE)
+
+
+def states_value(text: str, value: str) -> bool:
+    return value_pattern(value).search(text) is not None
+
+
+def ends_sentence(text: str) -> bool:
+    return text.endswith((".", "!", "?"))
+
+
+def has_phrase(text: str, phrase: str) -> bool:
+    """As it is spelt, and not inside a longer word."""
+    return re.search(rf"(?<!\w){re.escape(phrase)}(?!(?<=\w)[A-Za-z0-9])", text) is not None
+
+
+def split_words(text: str) -> list[str]:
+    """As the published length scores have them: punctuation marks count, and `'s` and `4.5` are one word each."""
+    return re.findall(r"\d+(?:[.,:]\d+)+|'?\w+|\S", text)
+
+
+def count_words(text: str) -> int:
+    return len(split_words(text))

@@ -1,0 +1,67 @@
+"""A pretrained encoder-decoder of `transformers`, frozen, with low-rank adapters on its linear layers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from peft import LoraConfig, inject_adapter_in_model
+from peft.tuners.lora import LoraLayer
+from torch import Tensor, nn
+from torch.nn.utils.rnn import pad_sequence
+from transformers import AutoModelForSeq2SeqLM
+
+from promptdiffusion.model.pretrained import load_pretrained
+from promptdiffusion.model.vocabulary import Vocabulary
+from promptdiffusion.runtime import Runtime
+
+PADDING = -1
+
+
+@dataclass(frozen=True)
+class EncodedPrompts:
+    states: Tensor  # [B, P, H]
+    roles: Tensor  # [B, P]: zero on padding
+    anchor: Tensor  # [B, K, D]: the plan of the prompt's own words, or the mean plan of its examples
+
+    def select(self, rows: Tensor) -> "EncodedPrompts":
+        return EncodedPrompts(self.states[rows], self.roles[rows], self.anchor[rows])
+
+    def withheld(self, rows: Tensor) -> "EncodedPrompts":
+        """With no prompt in these rows, as classifier-free guidance needs."""
+        return EncodedPrompts(self.states, self.roles * ~rows[:, None], self.anchor * ~rows[:, None, None])
+
+
+class Backbone(nn.Module):
+    def __init__(self, name_or_folder: str, rank: int, runtime: Runtime) -> None:
+        super().__init__()
+        self.name, self.runtime = name_or_folder, runtime
+        self.network, tokenizer = load_pretrained(name_or_folder, AutoModelForSeq2SeqLM, runtime.dtype)
+        self.vocabulary = Vocabulary(tokenizer)
+        output_layer = self.network.get_output_embeddings()
+        self.width: int = output_layer.in_features
+        self.start_id: int = self.network.config.decoder_start_token_id
+        linear = [n for n, m in self.network.named_modules() if isinstance(m, nn.Linear) and m is not output_layer]
+        self.network.requires_grad_(False)
+        inject_adapter_in_model(LoraConfig(r=rank, lora_alpha=2 * rank, target_modules=linear), self.network)
+        for weight in self.network.parameters():
+            if weight.requires_grad:
+                weight.data = weight.data.float()
+
+    @property
+    def decoder_layers(self) -> nn.ModuleList:
+        return next(module for module in self.network.get_decoder().modules() if isinstance(module, nn.ModuleList))
+
+    def encode(self, tokens: Tensor) -> Tensor:
+        """States `[B, P, H]` of padded tokens."""
+        encoder = self.network.get_encoder()
+        return encoder(input_ids=tokens.clamp(min=0), attention_mask=tokens != PADDING).last_hidden_state
+
+    def merge_adapters(self) -> None:
+        """Make ready for generation. The backbone no longer trains afterwards."""
+        for module in self.network.modules():
+            if isinstance(module, LoraLayer) and not module.merged:
+                module.merge()
+
+
+def padded(rows: Sequence[Sequence[int]], value: int = PADDING) -> Tensor:
+    return pad_sequence([torch.tensor(row, dtype=torch.long) for row in rows], batch_first=True, padding_value=value)

@@ -1,1 +1,0 @@
-"""The codec, the prompt encoder and the denoiser."""

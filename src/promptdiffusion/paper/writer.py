@@ -1,0 +1,220 @@
+"""Request to prompt to latent to text."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import nullcontext
+from functools import partial
+from itertools import zip_longest
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+
+from promptdiffusion.diffusion.guidance import anchored, classifier_free, shifted, watched
+from promptdiffusion.diffusion.process import Denoiser
+from promptdiffusion.diffusion.samplers import SAMPLERS
+from promptdiffusion.diffusion.schedules import SCHEDULES, noise_levels
+from promptdiffusion.model.layers import normalise
+from promptdiffusion.paper.editing import PURE_NOISE, Edit
+from promptdiffusion.paper.latent_reader import PLAN_LOG_SNR, WORDING_LOG_SNR, DecoderInput
+from promptdiffusion.paper.model import PaperModel
+from promptdiffusion.paper.own_names import OwnNames
+from promptdiffusion.paper.phrases import with_phrases
+from promptdiffusion.paper.prompt import Prompt
+from promptdiffusion.paper.search import decode
+from promptdiffusion.paper.steering import NO_SHIFT, Shift, shifts, with_implied_domain
+from promptdiffusion.request import Request
+from promptdiffusion.seeds import seeded_generator
+from promptdiffusion.settings import Sampling, Settings
+
+FEWEST_FAST_STEPS = 4
+MOST_WATCHED_STEPS = 16
+
+
+class Order(NamedTuple):
+    """One text, as the model is asked for it."""
+
+    request: Request
+    names: OwnNames
+    seed: int
+
+
+class Method(NamedTuple):
+    """What the texts of one batch have in common."""
+
+    sampling: Sampling
+    edit: Edit | None = None
+    is_shortlisted: bool = False
+    placeholders: tuple[str, ...] = ()
+
+
+class PaperWriter:
+    """A `TextGenerator`. It expects requests that the model's catalogue has resolved."""
+
+    def __init__(self, model: PaperModel, settings: Settings) -> None:
+        self._model, self._settings = model, settings
+
+    @torch.no_grad()
+    def write(self, requests: Sequence[Request], seeds: Sequence[int]) -> list[str]:
+        alike: dict[Method, list[tuple[int, Order]]] = defaultdict(list)
+        for index, (request, seed) in enumerate(zip(requests, seeds, strict=True)):
+            method, order = self.prepare(request, seed)
+            alike[method].append((index, order))
+        texts: dict[int, str] = {}
+        for method, numbered in alike.items():
+            # Each beam takes a row of memory, so beams count towards the batch size.
+            size = max(2 * self._settings.batch_size // max(method.sampling.beams, 2), 1)
+            for start in range(0, len(numbered), size):
+                indices, orders = zip(*numbered[start : start + size], strict=True)
+                with self._model.backbone.runtime.autocast():
+                    texts |= zip(indices, self._write_batch(orders, method), strict=True)
+        return [texts[index] for index in range(len(requests))]
+
+    @torch.no_grad()
+    def watch(self, request: Request, seed: int) -> list[tuple[float, str]]:
+        """For each step, the share of noise in its latent and what the decoder makes of it. The last is the text."""
+        (method, order), seen = self.prepare(request, seed), list[tuple[Tensor, Tensor]]()
+        with self._model.backbone.runtime.autocast():
+            (text,) = self._write_batch([order], method, seen)
+            z_t, levels = map(torch.cat, zip(*seen[:: -(-len(seen) // MOST_WATCHED_STEPS)], strict=True))
+            size, counts = self._model.config.codec.plan_vectors, levels.new_tensor(order.request.word_count or 0)
+            counts = counts.long().expand(len(levels))
+            given = DecoderInput.unworded(z_t[:, :size], levels.clamp(*PLAN_LOG_SNR), z_t[:, size:], counts)
+            drafts = self.decode(
+                given,
+                [seed] * len(levels),
+                method.sampling.model_copy(update={"beams": 1}),
+                placeholders=method.placeholders,
+            )
+        return [*zip((-levels).sigmoid().tolist(), map(order.names.restored, drafts), strict=True), (0.0, text)]
+
+    def prepare(self, request: Request, seed: int) -> tuple[Method, Order]:
+        catalogue, defaults = self._model.config.catalogue, self._model.config.defaults
+        names, edit = OwnNames(request, catalogue), Edit.of(request, catalogue) if request.edit else None
+        asked = names.hidden(request)
+        asked = with_implied_domain(edit.in_full(asked, catalogue) if edit else asked, catalogue)
+        usual = defaults.for_request(asked, catalogue)
+        if edit:
+            usual = edit.sampling(usual)
+        elif self._model.is_fast and usual.steps > FEWEST_FAST_STEPS:
+            usual = usual.model_copy(update={"steps": max(usual.steps // 2, FEWEST_FAST_STEPS)})
+        domains = catalogue.domains_for(asked).values()
+        is_shortlisted = self._model.is_fast and bool(domains) and all(domain.has_records for domain in domains)
+        is_shortlisted &= not (asked.texts or asked.keep or self._settings.allow_unknown)
+        return Method(self._settings._over(usual), edit, is_shortlisted, names.words), Order(asked, names, seed)
+
+    def _write_batch(
+        self, orders: Sequence[Order], method: Method, seen: list[tuple[Tensor, Tensor]] | None = None
+    ) -> list[str]:
+        requests, names, seeds = zip(*orders, strict=True)
+        prompts, sampling = [*map(Prompt.of, requests)], method.sampling
+        sources = [request.edit or request.like or "" for request in requests]
+        steering = [[*shifts(request)] for request in requests]
+        latents = self.sample_latents(prompts, seeds, sampling, steering, method.edit, sources, seen)
+        given = self.decoder_input(latents, prompts, sampling)
+        if sampling.closeness and any(sources):
+            given = self.with_wording(given, sources, seeds, sampling.closeness)
+        in_words = partial(self.decode, shortlisted=method.is_shortlisted, placeholders=method.placeholders)
+
+        def write(rows: Sequence[int], openings: Sequence[Sequence[int]] = ()) -> list[str]:
+            return in_words(given.select(rows), [seeds[row] for row in rows], sampling, openings)
+
+        # With the prompt withheld, nothing may put a name back.
+        phrases = [(*order.request.keep, *order.names.words * bool(sampling.guidance)) for order in orders]
+        texts = with_phrases(write(range(len(orders))), phrases, self._model.codec.decoder, given, write)
+        return [own.restored(text) for own, text in zip(names, texts, strict=True)]
+
+    def sample_latents(
+        self,
+        prompts: Sequence[Prompt],
+        seeds: Sequence[int],
+        sampling: Sampling,
+        steering: Sequence[Sequence[Shift]] = (),
+        edit: Edit | None = None,
+        sources: Sequence[str] = (),
+        seen: list[tuple[Tensor, Tensor]] | None = None,
+    ) -> Tensor:
+        """`[B, K + words, D]`: each plan, then its skeleton if the prompt has tags."""
+        model, codec = self._model, self._model.config.codec
+        device, encoder = model.backbone.runtime.device, model.codec.encoder
+        sizes = [codec.plan_vectors + len(prompt.tags) for prompt in prompts]
+        mask = (torch.arange(max(sizes)) < torch.tensor(sizes)[:, None]).to(device)
+        generators = [seeded_generator(seed, "latent") for seed in seeds]
+
+        def noise() -> Tensor:
+            draws = [torch.randn(n, codec.latent_width, generator=g) for n, g in zip(sizes, generators, strict=True)]
+            return sampling.noise_scale * pad_sequence(draws, batch_first=True).to(device)
+
+        denoiser = self._steered(prompts, steering, mask, sampling.guidance)
+        denoiser = denoiser if seen is None else watched(denoiser, seen)
+        sampler = self._settings.sampler if callable(self._settings.sampler) else SAMPLERS[sampling.sampler]
+        schedule = SCHEDULES[model.config.denoiser.schedule]
+        if edit is None:
+            # Guidance pushes vectors off the sphere on which the codec's latents lie.
+            return normalise(sampler(denoiser, noise_levels(schedule, sampling.steps), noise)) * mask[..., None]
+        source = encoder.plan(*encoder.read(sources))
+        z0 = sampler(anchored(denoiser, source, PURE_NOISE), edit.levels(schedule, sampling.steps), noise)
+        return edit.with_subject(normalise(z0), source, codec.gist_vectors)
+
+    def _steered(
+        self, prompts: Sequence[Prompt], steering: Sequence[Sequence[Shift]], mask: Tensor, guidance: float
+    ) -> Denoiser:
+        network = self._model.denoiser if self._settings.denoiser is None else self._settings.denoiser
+
+        def bound(own: Sequence[Prompt]) -> Denoiser:
+            return network.bind(self._model.prompt_encoder(own), mask)
+
+        denoiser = classifier_free(bound(prompts), bound([Prompt()] * len(prompts)), guidance)
+        for one_each in zip_longest(*steering, fillvalue=NO_SHIFT):
+            towards, away, amounts = zip(*one_each, strict=True)
+            scaled = guidance * torch.tensor(amounts, device=mask.device)
+            denoiser = shifted(denoiser, bound(towards), bound(away), scaled)
+        return denoiser
+
+    def decoder_input(self, latents: Tensor, prompts: Sequence[Prompt], sampling: Sampling) -> DecoderInput:
+        log_snr = latents.new_full((len(latents),), sampling.plan_log_snr)
+        counts = [prompt.word_count for prompt in prompts]
+        return DecoderInput.of(latents, self._model.config.codec.plan_vectors, log_snr, counts)
+
+    def with_wording(
+        self, given: DecoderInput, texts: Sequence[str], seeds: Sequence[int], closeness: float
+    ) -> DecoderInput:
+        """Show the decoder each text's wording, through less noise the higher `closeness` is. Skips empty texts."""
+        encoder = self._model.codec.encoder
+        states, tokens = encoder.read(texts)
+        wording = encoder.wording(states, tokens) * states.new_tensor([bool(text) for text in texts])[:, None, None]
+        shape = (self._model.config.codec.max_tokens, wording.shape[-1])
+        noise = torch.stack([torch.randn(shape, generator=seeded_generator(seed, "wording")) for seed in seeds])
+        least, most = WORDING_LOG_SNR
+        log_snr = torch.full_like(given.plan_log_snr, least + closeness * (most - least))
+        return given.worded(wording, noise[:, : wording.shape[1]].to(wording), log_snr)
+
+    def decode(
+        self,
+        given: DecoderInput,
+        seeds: Sequence[int],
+        sampling: Sampling,
+        openings: Sequence[Sequence[int]] = (),
+        *,
+        shortlisted: bool = False,
+        placeholders: Sequence[str] = (),
+    ) -> list[str]:
+        codec, every = self._model.codec, self._model.config.catalogue.placeholders.values() if placeholders else ()
+        # A rare token weighs heavily in a plan, which would pull towards it, and towards its twin, again and again.
+        pieces = {word: self._model.backbone.tokenize([word])[0] for word in every}
+        quotas = {ids[0]: int(word in placeholders) for word, ids in pieces.items() if len(ids) == 1}
+        penalty = sampling.repeat_penalty * (1 - sampling.closeness)  # a copy repeats what its source repeats
+        with torch.inference_mode() if self._model.is_fast else nullcontext():
+            return decode(
+                codec.decoder,
+                given,
+                seeds,
+                beams=sampling.beams,
+                temperature=sampling.temperature,
+                min_p=sampling.min_p,
+                repeat_costs=penalty * codec.encoder.gist.token_weights if penalty else None,
+                openings=openings,
+                quotas=quotas,
+                shortlisted=shortlisted,
+            )

@@ -1,1 +1,0 @@
-"""Requests and the prompts made from them."""

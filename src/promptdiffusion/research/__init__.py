@@ -1,0 +1,1 @@
+"""Rivals and benchmarks. The product never imports them."""

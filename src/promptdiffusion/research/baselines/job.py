@@ -1,0 +1,65 @@
+"""What a rival is trained on, and its config before training."""
+
+import random
+from dataclasses import dataclass
+from pathlib import Path
+
+from promptdiffusion.data.e2e import E2E
+from promptdiffusion.data.paper_corpora import open_corpus, training_texts
+from promptdiffusion.errors import PromptDiffusionError
+from promptdiffusion.metrics.tagger import Tagger
+from promptdiffusion.model.pretrained import lasting_name
+from promptdiffusion.research.baselines.config import RivalConfig, Shape
+from promptdiffusion.research.baselines.systems import System
+from promptdiffusion.research.baselines.texts import TaggedText, catalogue_of, tag_texts
+from promptdiffusion.research.baselines.vocabulary import Vocabulary, commonest_words
+from promptdiffusion.training.paper.job import digest_of
+from promptdiffusion.training.paper.recipes import load_recipe
+
+DEFAULT_RECIPE = "e2e"
+
+
+@dataclass(frozen=True)
+class RivalJob:
+    config: RivalConfig
+    texts: list[TaggedText]  # a run that is short of time takes the first ones
+    digest: str
+    credits: list[str]
+
+    @classmethod
+    def of(
+        cls,
+        system: System,
+        recipe: str | Path | None,
+        data_dir: Path | None,
+        pretrained: str | None,
+        tagger: str,
+        seed: int,
+        shape: Shape | None = None,
+    ) -> "RivalJob":
+        """The recipe gives the corpora and their rule-made variants, so that a rival has the texts that we have."""
+        chosen = load_recipe(recipe or DEFAULT_RECIPE)
+        has_records = E2E.name in chosen.corpora
+        if has_records and len(set(chosen.corpora)) > 1:
+            raise PromptDiffusionError("A rival is trained for one of the paper's tables; use --recipe e2e or prose.")
+        if pretrained and not system.pretrained:
+            raise PromptDiffusionError(f"{system.name} is trained from scratch; leave out --backbone.")
+        shape, corpora = shape or system.shape_for(has_records), [open_corpus(n, data_dir) for n in chosen.corpora]
+        sources = [text for corpus in corpora for text in training_texts(corpus, chosen.variants, 0, seed)]
+        texts = [text for text in tag_texts(sources, Tagger(tagger)) if len(text.words) + 2 <= shape.positions]
+        words = commonest_words(texts, shape.words) if system.has_words else ()
+        if system.has_words and has_records:
+            # Few of E2E's texts have a rare word, and without them there is no unknown word to learn.
+            texts = list(filter(Vocabulary(words, ()).knows, texts))
+        if not texts:
+            raise PromptDiffusionError(f"No text has {shape.positions - 2} words or fewer; check --data-dir.")
+        random.Random(seed).shuffle(texts)
+        config = RivalConfig(
+            system=system.name,
+            pretrained=lasting_name(pretrained) if pretrained else system.pretrained,
+            shape=shape,
+            catalogue=catalogue_of(texts),
+            words=words,
+            steering={kind: own for kind, own in system.steering.items() if has_records or kind == "attribute"},
+        )
+        return cls(config, texts, digest_of(sources), [corpus.credit for corpus in corpora])

@@ -1,0 +1,82 @@
+"""What all rivals have in common."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.optim import Optimizer
+
+from promptdiffusion.request import Request
+from promptdiffusion.research.baselines.config import RivalConfig, Steering
+from promptdiffusion.research.baselines.goals import Goal
+from promptdiffusion.research.baselines.texts import TaggedText
+from promptdiffusion.runtime import Runtime
+from promptdiffusion.training.batches import MixedOrder
+
+
+@dataclass(frozen=True)
+class Stage:
+    name: str  # also the rival's attribute that holds what is trained
+    share: float  # of the training time
+    order: MixedOrder[Any]
+    loss: Callable[[list[Any], torch.Generator], Tensor]
+    optimizers: Callable[[nn.Module], list[Optimizer]]
+
+
+class Rival(nn.Module):
+    """A `TextGenerator`. It expects requests that its catalogue has resolved."""
+
+    def __init__(self, config: RivalConfig, runtime: Runtime) -> None:
+        super().__init__()
+        self.config, self.runtime = config, runtime
+
+    @property
+    def encodes_texts(self) -> bool:
+        """Whether `fit` is so slow that the budget must limit its texts."""
+        return False
+
+    def fit(self, texts: Sequence[TaggedText]) -> None:
+        """Compute what needs no gradient."""
+
+    def checks(self, texts: Sequence[TaggedText]) -> dict[str, float]:
+        """Figures for the training record, which tell a weak rival from a broken one."""
+        return {}
+
+    def stages(self, texts: Sequence[TaggedText], seed: int) -> list[Stage]:
+        raise NotImplementedError
+
+    def finish(self) -> None:
+        """Called when it will train no more."""
+
+    def write_alike(self, goals: Sequence[Goal], seeds: Sequence[int], steering: Steering) -> list[str]:
+        """The goals are of one kind."""
+        raise NotImplementedError
+
+    @torch.no_grad()
+    def write(self, requests: Sequence[Request], seeds: Sequence[int]) -> list[str]:
+        goals, texts = [Goal.of(request, self.config) for request in requests], dict[int, str]()
+        for kind, steering in self.config.steering.items():
+            if rows := [row for row, goal in enumerate(goals) if goal.kind == kind]:
+                with self.runtime.autocast():
+                    written = self.write_alike([goals[row] for row in rows], [seeds[row] for row in rows], steering)
+                texts.update(zip(rows, written, strict=True))
+        return [texts[row] for row in range(len(goals))]
+
+    def own_tensors(self) -> Mapping[str, Tensor]:
+        """All but the pretrained weights that stay as they were."""
+        frozen = {name for name, weight in self.named_parameters(remove_duplicate=False) if not weight.requires_grad}
+        return {name: tensor for name, tensor in self.state_dict().items() if name not in frozen}
+
+
+def by_domain(
+    texts: Sequence[TaggedText], length: Callable[[TaggedText], int], tokens: int, seed: int
+) -> MixedOrder[TaggedText]:
+    """Each domain has steps in proportion to its tokens."""
+    groups = []
+    for domain in sorted({text.source.domain for text in texts}):
+        own = [text for text in texts if text.source.domain == domain]
+        lengths = [length(text) for text in own]
+        groups.append((own, lengths, float(sum(lengths))))
+    return MixedOrder(groups, tokens, seed)

@@ -1,0 +1,126 @@
+"""The rivals by name."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+from promptdiffusion.errors import PromptDiffusionError, closest
+from promptdiffusion.paper.backbone import DEFAULT_BACKBONE
+from promptdiffusion.research.baselines.bart import PlainBart
+from promptdiffusion.research.baselines.config import Kind, RivalConfig, Shape, Steering
+from promptdiffusion.research.baselines.diffusion_lm.rival import DiffusionLM
+from promptdiffusion.research.baselines.diffusion_lm.variant import Order, Variant
+from promptdiffusion.research.baselines.fudge import FUDGE
+from promptdiffusion.research.baselines.gpt2 import GPT2
+from promptdiffusion.research.baselines.pplm import PPLM
+from promptdiffusion.research.baselines.rival import Rival
+from promptdiffusion.runtime import Runtime
+
+KINDS: tuple[Kind, ...] = ("attribute", "pos", "length")
+PROSE_POSITIONS, PROSE_WORDS = 64, 5000
+# At least. With 128 learned numbers, the rounding loss's chances are denormal floats, which a CPU multiplies slowly.
+PROSE_VECTOR_WIDTH = 32
+
+
+@dataclass(frozen=True)
+class System:
+    name: str
+    title: str
+    build: Callable[[RivalConfig, Runtime], Rival]
+    shape: Shape  # for E2E
+    steering: Mapping[Kind, Steering]
+    strengths: Mapping[Kind, tuple[float, ...]] = field(default_factory=dict)  # of guidance, to choose among on dev
+    pretrained: str | None = None
+    has_words: bool = True  # a vocabulary of its own; else it has a pretrained tokenizer
+    weights_of: str | None = None  # the system whose training serves this one too
+    is_reconstruction: bool = False
+
+    @property
+    def trained_as(self) -> str:
+        return self.weights_of or self.name
+
+    def shape_for(self, has_records: bool) -> Shape:
+        vector_width = max(self.shape.vector_width, PROSE_VECTOR_WIDTH)
+        prose = {"positions": PROSE_POSITIONS, "words": PROSE_WORDS, "vector_width": vector_width}
+        return self.shape if has_records else self.shape.model_copy(update=prose)
+
+
+def _diffusion(name: str, title: str, order: Order, *, bert: bool) -> System:
+    return System(
+        name,
+        title,
+        partial(DiffusionLM, variant=Variant(bert, order)),
+        Shape(vector_width=128 if bert else 16),
+        {
+            "attribute": Steering(guidance=0.2, steps=50),
+            "pos": Steering(guidance=0.2, steps=50),
+            "length": Steering(steps=50),
+        },
+        dict.fromkeys(KINDS[:2], (0.05, 0.1, 0.2, 0.4)),
+        "google-bert/bert-base-cased" if bert else None,
+        is_reconstruction=bert or order != "together",
+    )
+
+
+_GPT2 = System(
+    "gpt2",
+    "GPT-2, sampled",
+    GPT2,
+    Shape(batch_tokens=512),
+    dict.fromkeys(KINDS, Steering(temperature=1.0)),
+    pretrained="distilbert/distilgpt2",
+    has_words=False,
+)
+_STEERED = Shape(width=256)
+_ALL = (
+    _GPT2,
+    replace(
+        _GPT2,
+        name="gpt2-beam",
+        title="GPT-2, beam 4",
+        steering=dict.fromkeys(KINDS, Steering(beams=4)),
+        weights_of="gpt2",
+    ),
+    System(
+        "pplm",
+        "PPLM",
+        PPLM,
+        _STEERED,
+        {"attribute": Steering(guidance=0.04, steps=10)},
+        {"attribute": (0.04, 0.15, 0.5, 1.5)},
+    ),
+    System(
+        "fudge",
+        "FUDGE",
+        FUDGE,
+        _STEERED,
+        {"attribute": Steering(guidance=8), "pos": Steering(guidance=20), "length": Steering(guidance=2)},
+        dict.fromkeys(KINDS, (1, 2, 4, 8, 20)),
+        is_reconstruction=True,
+    ),
+    _diffusion("diffusion-lm", "Diffusion-LM", "together", bert=False),
+    _diffusion("diffusion-lm-bert", "Diffusion-LM + BERT", "together", bert=True),
+    _diffusion("masked-diffusion-lm-bert", "Masked Diffusion-LM + BERT", "masked", bert=True),
+    _diffusion("diffusion-lef", "Diffusion-LEF", "easy-first", bert=False),
+    _diffusion("diffusion-lef-bert", "Diffusion-LEF + BERT", "easy-first", bert=True),
+    System(
+        "bart",
+        "BART, no diffusion",
+        PlainBart,
+        Shape(batch_tokens=512),
+        {"attribute": Steering(temperature=0.9), "pos": Steering(temperature=0.4), "length": Steering(temperature=0.9)},
+        pretrained=DEFAULT_BACKBONE,
+        has_words=False,
+    ),
+)
+SYSTEMS = {system.name: system for system in _ALL}
+
+
+def find_system(given: str) -> System:
+    name = given.strip().lower().replace("_", "-")
+    if name not in SYSTEMS:
+        raise PromptDiffusionError(
+            f"Unknown system {given[:50]!r}; did you mean {closest(given, SYSTEMS, 1)}? "
+            f"The rivals are {', '.join(SYSTEMS)}."
+        )
+    return SYSTEMS[name]

@@ -1,0 +1,134 @@
+"""Writing the samples that are missing, one system at a time."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import groupby
+from pathlib import Path
+
+from promptdiffusion.data.corpus import spread
+from promptdiffusion.files import read_text, write_text
+from promptdiffusion.progress import notify
+from promptdiffusion.request import Request, TextGenerator
+from promptdiffusion.research.baselines.folder import with_steering
+from promptdiffusion.research.baselines.rival import Rival
+from promptdiffusion.research.baselines.systems import SYSTEMS
+from promptdiffusion.research.evaluation.benchmark import Benchmark, in_chunks
+from promptdiffusion.research.evaluation.comparison.contests import CONTROL, Contests
+from promptdiffusion.research.evaluation.comparison.entrants import SEED, Entrants, Training
+from promptdiffusion.research.evaluation.comparison.entries import FAST, TABLES, Entry, RunRecord
+from promptdiffusion.research.evaluation.comparison.tuning import Trial, best_strength, search
+from promptdiffusion.research.evaluation.report import OURS
+from promptdiffusion.research.evaluation.samples import write_samples
+
+OUTPUTS, SLOW_OUTPUTS, DEV_OUTPUTS, TIMED_OUTPUTS, QUICK_OUTPUTS = 500, 300, 79, 30, 4
+QUICK_SAMPLER_STEPS = 3
+# Where `evaluate` left the shipped model's texts for the same requests. Taking those keeps one set of figures.
+EVALUATED = {task: f"e2e/samples/{OURS}/{task}.jsonl" for task in TABLES["e2e"]} | {
+    "sentiment": f"imdb/samples/{OURS}/label.jsonl",
+    "topic": f"ag_news/samples/{OURS}/label.jsonl",
+}
+
+
+class SampleWriter:
+    def __init__(self, entrants: Entrants, contests: Contests, out: Path) -> None:
+        self._entrants, self._contests, self._out = entrants, contests, out
+        self._runtime = entrants.evaluation.runtime
+        self._shipped_speeds: dict[str, float] = {}
+
+    def write_missing(self, wanted: Sequence[Entry]) -> None:
+        missing = [entry for entry in wanted if not entry.is_done(self._out)]
+        if len(missing) < len(wanted):
+            notify(f"{len(wanted) - len(missing)} rows are already in {self._out / 'samples'}, and stay as they are.")
+        for (system, table), group in groupby(missing, lambda entry: (entry.system, entry.table)):
+            own = list(group)
+            for entry in own:  # a missing file is found before the training, not after it
+                self._contests(entry.task).requests(QUICK_OUTPUTS)
+            notify(f"{system} on {table}")
+            writer, training = self._entrant(system, table)
+            for entry in own:
+                self._write(entry, writer, training)
+
+    def _entrant(self, system: str, table: str) -> tuple[TextGenerator, Training]:
+        if system == FAST:
+            return self._entrants.shipped(fast=True)
+        if system not in SYSTEMS:
+            return self._shipped if system == OURS else self._entrants.ours_at_equal_time(table)
+        rival = self._entrants.rival(system, table)
+        if self._entrants.is_quick and rival.config.steering["attribute"].steps:
+            rival.config = with_steering(rival.config, steps=QUICK_SAMPLER_STEPS)
+        return rival, rival.config.training
+
+    def _write(self, entry: Entry, writer: TextGenerator, training: Training) -> None:
+        trials, steering = [], None
+        if isinstance(writer, Rival):
+            trials = self._tune(entry, writer)
+            steering = writer.config.steering[TABLES[entry.table][entry.task]]
+        stages = training["stages"]
+        record = RunRecord(
+            training_minutes=round(sum(stage["minutes"] for stage in stages.values()), 1),
+            training_hardware=training["hardware"],
+            training_steps={name: stage["steps"] for name, stage in stages.items() if "steps" in stage},
+            checks=training.get("checks", {}),
+            steering=steering,
+            trials=trials,
+            texts_a_second=self._shipped_speed(entry) if entry.system == OURS else self._speed(entry, writer),
+            shipped_texts_a_second=self._shipped_speed(entry),
+            sampling_hardware=self._runtime.hardware,
+            training_texts=training.get("texts") or sum(training["human_texts"].values()) + training["variants"],
+            weights_sha256=self._entrants.shipped_sha256 if entry.system in (OURS, FAST) else None,
+            is_quick=self._entrants.is_quick,
+        )
+        entry.record(self._out).parent.mkdir(parents=True, exist_ok=True)
+        evaluated = self._out / EVALUATED[entry.task]
+        if entry.system == OURS and self._entrants.shipped_folder is None and evaluated.exists():
+            write_text(entry.samples(self._out), read_text(evaluated))
+        else:
+            is_slow = steering is not None and None not in (steering.guidance, steering.steps)
+            requests, seeds = self._requests(entry, writer, "test", SLOW_OUTPUTS if is_slow else OUTPUTS)
+            texts = in_chunks(entry.name, writer.write, requests, seeds)
+            entry.record(self._out).unlink(missing_ok=True)  # an older one must never stand beside these samples
+            shareable = [*map(self._contests(entry.task).shareable, requests)]
+            write_samples(self._out, entry.system, entry.task, texts, seeds, shareable)
+        write_text(entry.record(self._out), record.model_dump_json(indent=1, exclude_defaults=True) + "\n")
+
+    def _tune(self, entry: Entry, rival: Rival) -> list[Trial]:
+        """Leaves the rival at the best strength."""
+        strengths = SYSTEMS[entry.system].strengths.get(TABLES[entry.table][entry.task], ())
+        if not strengths:
+            return []
+        requests, seeds = self._requests(entry, rival, "dev", DEV_OUTPUTS)
+
+        def attempt(strength: float) -> Trial:
+            rival.config = with_steering(rival.config, guidance=strength)
+            scores = self._contests(entry.task, "dev").scores(requests, rival.write(requests, seeds), in_full=False)
+            trial = strength, round(scores[CONTROL[entry.task]].value, 1), round(scores["Perplexity"].value, 2)
+            notify("{} on dev: guidance {}, control {}, perplexity {}".format(entry.name, *trial))
+            return trial
+
+        trials = [attempt(strengths[0])] if self._entrants.is_quick else search(strengths, attempt)
+        rival.config = with_steering(rival.config, guidance=best_strength(trials))
+        return trials
+
+    def _requests(self, entry: Entry, writer: TextGenerator, split: str, count: int) -> tuple[list[Request], list[int]]:
+        contest = self._contests(entry.task, split)
+        requests = contest.requests(QUICK_OUTPUTS if self._entrants.is_quick else count)
+        if isinstance(writer, Rival):
+            requests = [request.model_copy(update={"examples": ()}) for request in requests]
+        return requests, Benchmark([], split, count, SEED).seeds(contest.seed_name, len(requests))
+
+    def _speed(self, entry: Entry, writer: TextGenerator) -> float:
+        requests, seeds = self._requests(entry, writer, "dev", TIMED_OUTPUTS)
+        requests, seeds = spread(requests, TIMED_OUTPUTS), spread(seeds, TIMED_OUTPUTS)
+        writer.write(requests[:1], seeds[:1])  # the first call lays weights out
+        started = self._runtime.busy_seconds()
+        writer.write(requests, seeds)
+        return round(len(requests) / max(self._runtime.busy_seconds() - started, 1e-3), 2)
+
+    def _shipped_speed(self, entry: Entry) -> float:
+        if entry.task not in self._shipped_speeds:
+            self._shipped_speeds[entry.task] = self._speed(entry, self._shipped[0])
+        return self._shipped_speeds[entry.task]
+
+    @cached_property
+    def _shipped(self) -> tuple[TextGenerator, Training]:
+        return self._entrants.shipped()

@@ -1,0 +1,1 @@
+"""Training the paper's form: a codec in two stages, then a denoiser."""

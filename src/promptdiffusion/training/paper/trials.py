@@ -1,0 +1,34 @@
+"""Denoisers of several recipes on one codec, each trained for the same time on the same texts."""
+
+import tempfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from promptdiffusion.data.corpus import LabelledText
+from promptdiffusion.paper.model import PaperModel
+from promptdiffusion.training.loop import run_stage, seconds_per_step
+from promptdiffusion.training.paper.encoded_corpus import encode_corpus
+from promptdiffusion.training.paper.recipes import Recipe
+from promptdiffusion.training.paper.stages import Trainee
+from promptdiffusion.training.team import Team
+
+VALIDATION_TEXTS = 8
+
+
+def denoisers_at_equal_time(
+    donor: PaperModel, recipes: Sequence[Recipe], texts: Sequence[LabelledText], minutes: float, seed: int
+) -> Iterator[tuple[PaperModel, int, float]]:
+    """Each recipe's model, its steps and the minutes they took. Encoding the texts is not counted."""
+    backbone, runtime = donor.backbone, donor.backbone.runtime
+    ids = backbone.tokenize([text.text for text in texts])
+    texts = [text for text, row in zip(texts, ids, strict=True) if len(row) <= donor.config.codec.max_tokens]
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        encoded = encode_corpus(texts, backbone, None, Path(scratch))
+        for number, recipe in enumerate(recipes):
+            recipe = recipe.model_copy(update={"codec": donor.config.codec})
+            trainee = Trainee(recipe, backbone, encoded[VALIDATION_TEXTS:], encoded[:VALIDATION_TEXTS], seed)
+            trainee.model.codec.load_state_dict(donor.codec.state_dict())
+            objective = trainee.objective("denoiser")
+            steps = max(round(60 * minutes / seconds_per_step(objective, runtime, steps=10)), 1)
+            state = run_stage(objective, steps, Path(scratch) / f"{number}.safetensors", Team(runtime), reviews=0)
+            yield trainee.model, steps, state.seconds / 60

@@ -1,0 +1,175 @@
+"""One draft for each request: prompt, plan, text."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn.functional import cross_entropy, pad
+
+from promptdiffusion.controls import fill, prompt_for
+from promptdiffusion.controls.control import Brief
+from promptdiffusion.diffusion.process import add_noise
+from promptdiffusion.diffusion.samplers import estimate
+from promptdiffusion.metrics.claims import respelt
+from promptdiffusion.model.backbone import PADDING, padded
+from promptdiffusion.model.decoder import NO_PLAN, PLAN_LOG_SNR, Form
+from promptdiffusion.model.model import Model
+from promptdiffusion.model.search import Slot, search
+from promptdiffusion.planning import PURE_NOISE, Steps, draw_plans, encoded
+from promptdiffusion.prompting import hidden_for, tokenized
+from promptdiffusion.request import Request
+from promptdiffusion.seeds import derive_seed, seeded_generator
+from promptdiffusion.settings import Sampling, Settings
+
+FEWEST_FAST_STEPS = 4
+MOST_WATCHED_STEPS = 16
+_BLANK = Brief(Request(), {}, {})
+
+
+class Order(NamedTuple):
+    brief: Brief
+    seed: int
+    sampling: Sampling
+    forced: tuple[str, ...] = ()  # strings that the text may not end without
+
+
+class Writer:
+    """A `TextGenerator` that checks nothing."""
+
+    def __init__(self, model: Model, settings: Settings) -> None:
+        self.model, self._settings = model, settings
+
+    def write(self, requests: Sequence[Request], seeds: Sequence[int]) -> list[str]:
+        briefs = [self.brief(request, seed) for request, seed in zip(requests, seeds, strict=True)]
+        return self.drafts(
+            [Order(brief, seed, self.sampling(brief)) for brief, seed in zip(briefs, seeds, strict=True)]
+        )
+
+    def brief(self, request: Request, seed: int) -> Brief:
+        """To avoid a class is to take one of the others."""
+        classes, attributes = self.model.config.classes, dict(request.attributes)
+        for field, avoided in request.avoid.items():
+            others = [value for value in classes.get(field, ()) if value not in avoided]
+            if others and len(others) < len(classes[field]):
+                attributes.setdefault(field, others[derive_seed(seed, field) % len(others)])
+        return Brief.of(request.model_copy(update={"attributes": attributes}), classes)
+
+    def sampling(self, brief: Brief) -> Sampling:
+        request, defaults = brief.request, self.model.config.defaults
+        fits = {
+            "pos": request.pos,
+            "length": request.length,
+            "edit": request.edit or request.fill,
+            "record": brief.facts and not brief.may_invent,
+            "examples": request.examples,
+            "prompt": request.prompt or request.keep or request.like,
+        }
+        usual: Sampling = getattr(defaults, next((kind for kind, given in fits.items() if given), "plain"))
+        if request.strength is not None:
+            usual = usual.model_copy(update={"closeness": 1 - request.strength})
+        if self.model.is_fast:
+            steps = min(usual.steps, max(usual.steps // 2, FEWEST_FAST_STEPS))
+            usual = usual.model_copy(update={"steps": steps, "beams": 1, "drafts": 1})
+        return self._settings._over(usual)
+
+    def drafts(self, orders: Sequence[Order]) -> list[str]:
+        alike: dict[Sampling, list[int]] = defaultdict(list)
+        for index in sorted(range(len(orders)), key=lambda index: len(prompt_for(orders[index].brief))):
+            alike[orders[index].sampling].append(index)
+        texts: dict[int, str] = {}
+        for sampling, indices in alike.items():
+            # Each beam takes a row of memory, so beams count towards the batch size.
+            size = max(2 * self._settings.batch_size // max(sampling.beams, 2), 1)
+            for start in range(0, len(indices), size):
+                batch = indices[start : start + size]
+                texts |= zip(batch, self._write_batch([orders[index] for index in batch]), strict=True)
+        return [texts[index] for index in range(len(orders))]
+
+    def encode(self, texts: Sequence[str]) -> Tensor:
+        return self.model.planner.plans(texts)
+
+    def decode(
+        self, plans: Tensor, seeds: Sequence[int], log_snr: Tensor | None = None, brief: Brief = _BLANK
+    ) -> list[str]:
+        """With `log_snr`, the plans are noisy already."""
+        exact = self._settings._over(Sampling(noise_scale=0, plan_log_snr=max(PLAN_LOG_SNR), repeat_penalty=5))
+        return self._write_batch([Order(brief, seed, exact) for seed in seeds], plans, log_snr)
+
+    def watch(self, request: Request, seed: int) -> list[tuple[float, str]]:
+        """For each step, the share of noise in its plan and what the decoder makes of that plan."""
+        brief, seen = self.brief(request, seed), Steps()
+        with self._running():
+            draw_plans(
+                self.model, [brief], encoded(self.model, [brief]), [seed], self.sampling(brief), self._settings, seen
+            )
+        z_t, levels = map(torch.cat, zip(*seen[:: -(-len(seen) // MOST_WATCHED_STEPS)], strict=True))
+        texts = self.decode(z_t, [seed] * len(levels), levels.clamp(*PLAN_LOG_SNR), brief)
+        return list(zip((-levels).sigmoid().tolist(), texts, strict=True))
+
+    def expected_plans(self, requests: Sequence[Request]) -> Tensor:
+        with self._running():
+            prompts = encoded(self.model, [self.brief(request, 0) for request in requests])
+            return estimate(
+                self.model.denoiser.bind(prompts), torch.zeros_like(prompts.anchor), torch.tensor(PURE_NOISE)
+            )
+
+    def surprise(self, texts: Sequence[str], briefs: Sequence[Brief] | None = None) -> list[float]:
+        """Each text's loss a token with no plan: as an answer to its brief or, with none, as any text."""
+        model, vocabulary, size, losses = self.model, self.model.backbone.vocabulary, self._settings.batch_size, []
+        pairs = list(zip(texts, briefs or [_BLANK] * len(texts), strict=True))
+        for start in range(0, len(pairs), size):
+            some, asked = zip(*pairs[start : start + size], strict=True)
+            hidden = [hidden_for(brief, vocabulary) for brief in asked]
+            ids = [
+                vocabulary.encode(text, own)[: model.config.shape.max_tokens]
+                for text, own in zip(some, hidden, strict=True)
+            ]
+            with self._running():
+                prompts = model.read(*tokenized(asked, hidden, model))
+                targets, form = padded(ids).to(prompts.roles), Form.of([brief.request for brief in asked])
+                words = padded([vocabulary.words_before_each(*pair) for pair in zip(ids, hidden, strict=True)], 0)
+                memory = model.decoder.read(
+                    prompts, prompts.anchor, prompts.anchor.new_full((len(ids),), NO_PLAN), form
+                )
+                inputs = pad(targets[:, :-1].clamp(min=0), (1, 0), value=model.backbone.start_id)
+                logits = model.decoder(inputs, words.to(targets), memory).logits
+            losses += [
+                float(cross_entropy(row.float(), own, ignore_index=PADDING))
+                for row, own in zip(logits, targets, strict=True)
+            ]
+        return losses
+
+    def _write_batch(
+        self, orders: Sequence[Order], plans: Tensor | None = None, log_snr: Tensor | None = None
+    ) -> list[str]:
+        model, sampling = self.model, orders[0].sampling
+        briefs, seeds = [order.brief for order in orders], [order.seed for order in orders]
+        slots = [Slot(o.seed, hidden_for(o.brief, model.backbone.vocabulary, o.forced), len(o.forced)) for o in orders]
+        # Texts that share a prompt share its encoding.
+        keys = [(repr(brief), slot.hidden) for brief, slot in zip(briefs, slots, strict=True)]
+        distinct = dict(zip(keys, briefs, strict=True))
+        with self._running():
+            prompts = model.read(*tokenized(list(distinct.values()), [hidden for _, hidden in distinct], model))
+            prompts = prompts.select(torch.tensor([*map(list(distinct).index, keys)]))
+            z = draw_plans(model, briefs, prompts, seeds, sampling, self._settings) if plans is None else plans
+            z = z.to(prompts.anchor)
+            if log_snr is None:
+                log_snr = z.new_full((len(z),), sampling.plan_log_snr)
+                noise = torch.stack([torch.randn(z.shape[1:], generator=seeded_generator(s, "blur")) for s in seeds])
+                z = add_noise(z, sampling.noise_scale * noise.to(z), log_snr)
+            memory = model.decoder.read(prompts, z, log_snr, Form.of([brief.request for brief in briefs]))
+            texts = search(model, memory, slots, sampling)
+        return [_finished(text, brief) for text, brief in zip(texts, briefs, strict=True)]
+
+    @contextmanager
+    def _running(self) -> Iterator[None]:
+        with torch.no_grad(), self.model.backbone.runtime.autocast():
+            yield
+
+
+def _finished(text: str, brief: Brief) -> str:
+    text = respelt(text, brief.facts.values())
+    return fill.filled(text, brief.request.fill) if brief.request.fill else text
