@@ -23,19 +23,43 @@ def read_text(path: Path) -> str:
 
 
 def json_lines(path: Path) -> Iterator[tuple[str, Any]]:
-    """Where each line that is not blank stands, and its value."""
-    return ((f"{path} line {number}", value) for number, value in parse_json_lines(read_text(path), path))
+    """Where each value of JSON Lines or of a JSON array stands, and the value."""
+    unit, values = parse_json(read_text(path), path)
+    return ((f"{path} {unit} {number}", value) for number, value in values)
 
 
-def parse_json_lines(content: str, path: Path) -> Iterator[tuple[int, Any]]:
-    for number, line in enumerate(io.StringIO(content, newline=None), 1):
-        try:
-            yield from [(number, json.loads(line))] if line.strip() else []
-        except (ValueError, RecursionError) as error:
-            cause = f"{error.msg} at column {error.colno}" if isinstance(error, json.JSONDecodeError) else "too large"
-            raise PromptDiffusionError(
-                f"{path} line {number} is not JSON ({cause}); write one JSON object a line."
-            ) from None
+def parse_json(content: str, path: Path) -> tuple[str, list[tuple[int, Any]]]:
+    """Numbered values, and what the numbers count: the "line" of JSON Lines, or the "item" of an array."""
+    lines = [(number, line) for number, line in enumerate(io.StringIO(content, newline=None), 1) if line.strip()]
+    first = lines[0][1].strip() if lines else ""
+    is_array = first.startswith("[") and (len(lines) == 1 or not first.endswith("]"))
+    if is_array or first == "{":  # one value, which may be spread over lines
+        whole = _loads(content, path)
+        return ("item", list(enumerate(whole, 1))) if is_array else ("line", [(lines[0][0], whole)])
+    return "line", [(number, _loads(line, path, number)) for number, line in lines]
+
+
+def _loads(text: str, path: Path, line: int | None = None) -> Any:
+    place = f"{path} line {line}" if line else str(path)
+
+    def as_object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        found: dict[str, Any] = {}
+        for key, value in pairs:
+            if key in found:
+                raise PromptDiffusionError(
+                    f"{place} has the key {key!r:.60} twice in one object, as {found[key]!r:.60} and as "
+                    f"{value!r:.60}; keep one."
+                )
+            found[key] = value
+        return found
+
+    try:
+        return json.loads(text, object_pairs_hook=as_object)
+    except json.JSONDecodeError as error:
+        place, cause = f"{path} line {line or error.lineno}", f"{error.msg} at column {error.colno}"
+    except (ValueError, RecursionError):
+        cause = "too large"
+    raise PromptDiffusionError(f"{place} is not JSON ({cause}); write one JSON object a line, or one array of them.")
 
 
 @contextmanager

@@ -10,6 +10,7 @@ from typing import Any
 
 from promptdiffusion.errors import PromptDiffusionError
 from promptdiffusion.tables.headers import SAMPLE_ROWS, Wanted, find_header
+from promptdiffusion.tables.record_headers import find_record_header
 from promptdiffusion.tables.table import Table, cell_too_long
 
 SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
@@ -19,9 +20,13 @@ _SAMPLE_CHARACTERS = 2_000_000
 
 def read_delimited(path: Path, content: str, wanted: Wanted, needs_byte_order_mark: bool) -> Table:
     grids = {separator: sample(content, separator) for separator in SEPARATORS}
-    separator, titles = find_header({key: [row for _, row in grid] for key, grid in grids.items()}, wanted)
-    if not grids[separator]:
-        raise PromptDiffusionError(f"{path} has no rows that can be read; give it a header and some texts.")
+    if wanted.is_records:
+        spaced = {separator: sample(content, separator, keeps_spaces=True) for separator in SEPARATORS}
+        separator, titles = find_record_header(path, spaced, wanted)
+    else:
+        separator, titles = find_header({key: [row for _, row in grid] for key, grid in grids.items()}, wanted)
+    if titles >= len(grids[separator]):
+        raise PromptDiffusionError(f"{path} has no rows that can be read; give it a header and some rows.")
     header_line, header = grids[separator][titles]
     as_typed = next(csv.reader(islice(_lines(content), header_line - 1, None), delimiter=separator))
     dialect = {
@@ -54,17 +59,17 @@ def read_delimited(path: Path, content: str, wanted: Wanted, needs_byte_order_ma
     )
 
 
-def sample(content: str, separator: str) -> list[tuple[int, list[str]]]:
+def sample(content: str, separator: str, keeps_spaces: bool = False) -> list[tuple[int, list[str]]]:
     """The first non-empty rows and their lines, read leniently: the separator may be the wrong one."""
     rows: list[tuple[int, list[str]]] = []
     with suppress(csv.Error):
-        for row in islice(_numbered(content[:_SAMPLE_CHARACTERS], delimiter=separator), SAMPLE_ROWS):
+        for row in islice(_numbered(content[:_SAMPLE_CHARACTERS], separator, keeps_spaces), SAMPLE_ROWS):
             rows.append(row)
     return rows
 
 
-def _numbered(content: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    reader, line = csv.reader(_lines(content), delimiter=delimiter, skipinitialspace=True), 1
+def _numbered(content: str, delimiter: str, keeps_spaces: bool) -> Iterator[tuple[int, list[str]]]:
+    reader, line = csv.reader(_lines(content), delimiter=delimiter, skipinitialspace=not keeps_spaces), 1
     for row in reader:
         if "".join(row).strip():
             yield line, row
@@ -86,7 +91,8 @@ def _rows(
         if "field limit" in str(error):
             raise cell_too_long(f"{path} line {line}") from None
         cause = "text follows a closing quote" if "expected after" in str(error) else error
-        raise PromptDiffusionError(f"{path} line {line}: {cause}; check its quotes.") from None
+        remedy = "check its quotes" + ", and that each column has a name" * ("more cells" in str(error))
+        raise PromptDiffusionError(f"{path} line {line}: {cause}; {remedy}.") from None
 
 
 def _lines(content: str) -> Iterator[str]:

@@ -26,11 +26,12 @@ class Wanted:
 
     text: str | None = None
     others: Sequence[str] = ()
+    is_records: bool = False  # then it needs no column of texts
 
     def fits(self, row: Sequence[Any]) -> bool:
         names = {column_key(str(cell)) for cell in row if not is_blank(cell)}
         has_text = column_key(self.text) in names if self.text else any(is_named(n, TEXT_WORDS) for n in names)
-        return has_text and names >= set(map(column_key, self.others))
+        return (has_text or self.is_records) and names >= set(map(column_key, self.others))
 
     def is_named_in(self, row: Sequence[Any]) -> bool:
         """By the very word, and not by a longer name that ends in it."""

@@ -7,16 +7,17 @@ from typing import Any
 
 from promptdiffusion.errors import PromptDiffusionError, first_line
 from promptdiffusion.extras import extra
-from promptdiffusion.files import parse_json_lines
+from promptdiffusion.files import parse_json
 from promptdiffusion.tables.delimited import read_delimited, sample
 from promptdiffusion.tables.headers import LABEL_WORDS, TITLE_ROWS, Wanted
 from promptdiffusion.tables.table import ABSENT, Table, column_key
 
-FORMATS = "CSV, TSV, JSON Lines, Parquet or xlsx"
+FORMATS = "CSV, TSV, JSON, JSON Lines, Parquet or xlsx"
 MAX_JSON_KEYS = 1000
-_UNREAD_SUFFIXES = (".xls", ".xlsb", ".ods", ".numbers", ".json", ".xml", ".gz", ".zip", ".pdf", ".doc", ".docx")
+_UNREAD_SUFFIXES = (".xls", ".xlsb", ".ods", ".numbers", ".xml", ".gz", ".zip", ".pdf", ".doc", ".docx")
+_JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 _HUB_NAME = re.compile(r"[\w-]+/[\w.-]+(:[\w.-]+)?")
-_FILE_SUFFIXES = (".csv", ".tsv", ".txt", ".jsonl", ".ndjson", ".parquet", ".xlsx", ".xlsm", *_UNREAD_SUFFIXES)
+_FILE_SUFFIXES = (".csv", ".tsv", ".txt", *_JSON_SUFFIXES, ".parquet", ".xlsx", ".xlsm", *_UNREAD_SUFFIXES)
 
 
 def open_table(source: Any, wanted: Wanted, sheet: str | None = None, encoding: str | None = None) -> Table:
@@ -24,16 +25,16 @@ def open_table(source: Any, wanted: Wanted, sheet: str | None = None, encoding: 
     if not isinstance(source, str | Path):
         return _from_object(source, f"The {type(source).__name__}")
     path = Path(source)
-    if sheet is not None and not is_workbook(path):
-        raise PromptDiffusionError(f"--sheet is for xlsx files, and {path} is not one; leave it out.")
     is_name = _HUB_NAME.fullmatch(str(source)) and path.suffix.lower() not in _FILE_SUFFIXES
     if path.is_dir() or (is_name and not path.exists()):
+        _check_sheet(path, sheet)
         return _from_object(_load_dataset(str(source)), str(source))
     return open_file(path, wanted, sheet, encoding)
 
 
 def open_file(path: Path, wanted: Wanted, sheet: str | None = None, encoding: str | None = None) -> Table:
     suffix = path.suffix.lower()
+    _check_sheet(path, sheet)
     if not path.is_file():
         raise PromptDiffusionError(f"There is no file {path}; check the path.")
     if suffix in _UNREAD_SUFFIXES:
@@ -46,21 +47,29 @@ def open_file(path: Path, wanted: Wanted, sheet: str | None = None, encoding: st
         return _read_parquet(path)
     marked = _decode(path, encoding)
     content = marked.removeprefix("\ufeff")
-    if suffix in (".jsonl", ".ndjson"):
+    if suffix in _JSON_SUFFIXES:
         return _from_json(path, content)
-    # Excel saves tab-separated text as .txt.
-    has_header = any(len(row) > 1 and wanted.fits(row) for _, row in sample(content, "\t")[: TITLE_ROWS + 1])
-    first_names = re.split("[,;]", content.lstrip().partition("\n")[0].replace('"', ""))
-    has_header |= wanted.fits(first_names) and any(column_key(name) in LABEL_WORDS for name in first_names)
-    if suffix in (".csv", ".tsv") or has_header:
+    if suffix in (".csv", ".tsv") or wanted.is_records or _is_delimited(content, wanted):
         return read_delimited(path, content, wanted, content != marked or encoding is not None)
     lines = [(number, line) for number, line in enumerate(content.splitlines(), 1) if line.strip()]
     rows: list[Sequence[Any]] = [[line] for _, line in lines]
     return Table(str(path), "plain text, one a line", ["text"], rows, [number for number, _ in lines], "line")
 
 
+def _is_delimited(content: str, wanted: Wanted) -> bool:
+    """Of a file whose extension does not say. Excel saves tab-separated text as .txt."""
+    has_header = any(len(row) > 1 and wanted.fits(row) for _, row in sample(content, "\t")[: TITLE_ROWS + 1])
+    first_names = re.split("[,;]", content.lstrip().partition("\n")[0].replace('"', ""))
+    return has_header or (wanted.fits(first_names) and any(column_key(name) in LABEL_WORDS for name in first_names))
+
+
 def is_workbook(path: Path) -> bool:
     return path.suffix.lower() in (".xlsx", ".xlsm")
+
+
+def _check_sheet(path: Path, sheet: str | None) -> None:
+    if sheet is not None and not is_workbook(path):
+        raise PromptDiffusionError(f"--sheet is for xlsx files, and {path} is not one; leave it out.")
 
 
 def read_columns(path: Path, columns: Sequence[str]) -> list[tuple[str, list[str]]]:
@@ -79,27 +88,34 @@ def _decode(path: Path, encoding: str | None) -> str:
         content = "\0"
     if "\0" in content:
         raise PromptDiffusionError(
-            f"{path} is not {encoding or 'UTF-8'} text; save it as UTF-8 or, for train, inspect and augment, "
-            "name its --encoding, such as cp1252 or utf-16."
+            f"{path} is not {encoding or 'UTF-8'} text; save it as UTF-8 or, for train, inspect, augment and "
+            "--records, name its --encoding, such as cp1252 or utf-16."
         )
     return content
 
 
 def _from_json(path: Path, content: str) -> Table:
     names: dict[str, str] = {}
-    lines = list(parse_json_lines(content, path))
+    unit, lines = parse_json(content, path)
+    whole = lines[0][1] if unit == "line" and len(lines) == 1 and path.suffix.lower() == ".json" else None
+    if isinstance(whole, dict) and whole and all(isinstance(value, list | dict) for value in whole.values()):
+        raise PromptDiffusionError(
+            f"{path} is one object of lists or objects; save its rows as an array, [{{...}}, {{...}}] "
+            '(in pandas, orient="records").'
+        )
     for number, line in lines:
         if not isinstance(line, dict):
-            raise PromptDiffusionError(f'{path} line {number} is not an object; write it as {{"text": "..."}}.')
+            raise PromptDiffusionError(f'{path} {unit} {number} is not an object; write it as {{"text": "..."}}.')
         if len({names.setdefault(column_key(key), key) for key in line}) < len(line):
             raise PromptDiffusionError(
-                f"{path} line {number} has two keys that differ only in case or spacing; rename one."
+                f"{path} {unit} {number} has two keys that differ only in case or spacing; rename one."
             )
         if len(names) > MAX_JSON_KEYS:
             raise PromptDiffusionError(f"{path} has over {MAX_JSON_KEYS:,} different keys; keep the needed ones.")
     keyed = ({column_key(key): value for key, value in line.items()} for _, line in lines)
     rows: list[Sequence[Any]] = [[line.get(key, ABSENT) for key in names] for line in keyed]
-    return Table(str(path), "JSON Lines", list(names.values()), rows, [number for number, _ in lines], "line")
+    kind = "JSON Lines" if unit == "line" else "a JSON array"
+    return Table(str(path), kind, list(names.values()), rows, [number for number, _ in lines], unit)
 
 
 def _read_parquet(path: Path) -> Table:

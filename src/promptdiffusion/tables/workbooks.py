@@ -4,6 +4,7 @@ import re
 import warnings
 from collections.abc import Iterable, Sequence
 from datetime import datetime, time
+from decimal import ROUND_HALF_UP, Decimal, localcontext
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +14,12 @@ from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 
 from promptdiffusion.errors import PromptDiffusionError, first_line
 from promptdiffusion.tables.headers import SAMPLE_ROWS, Wanted, find_header
+from promptdiffusion.tables.record_headers import find_record_header
 from promptdiffusion.tables.table import Table, is_blank
 
 MAX_ROWS, MAX_CELL_CHARACTERS = 1_048_575, 32_767  # Excel's own
 EXACT_NUMBERS = 10**15  # Excel rounds longer ones
+_PERCENT = re.compile(r"[^\";]*?[0#](?:\.([0#]+))?(?:\\?\s)?%")  # a quoted or escaped % does not multiply
 
 Rows = list[tuple[int, list[Any]]]
 
@@ -25,12 +28,15 @@ def read_workbook(path: Path, sheet: str | None, wanted: Wanted) -> Table:
     try:
         with warnings.catch_warnings(action="ignore"), path.open("rb") as file:
             book = openpyxl.load_workbook(file, read_only=True, data_only=True)
-            sheets = {page.title: _rows(page) for page in book.worksheets}
+            sheets = {page.title: _rows(page, wanted.is_records) for page in book.worksheets}
     except Exception as error:  # a damaged file surfaces as an error of zip, of XML or of the library
         raise PromptDiffusionError(f"Cannot read {path} as xlsx ({first_line(error)}); save it again.") from None
     name = _choose_sheet(path, {name: rows for name, rows in sheets.items() if rows}, sheet, wanted)
     rows, width = sheets[name], max(len(row) for _, row in sheets[name])
-    _, titles = find_header({"": [row for _, row in rows[:SAMPLE_ROWS]]}, wanted)
+    if wanted.is_records:
+        _, titles = find_record_header(path, {"": rows[:SAMPLE_ROWS]}, wanted)
+    else:
+        _, titles = find_header({"": [row for _, row in rows[:SAMPLE_ROWS]]}, wanted)
     header, *body = [row + [None] * (width - len(row)) for _, row in rows[titles:]]
     return Table(
         str(path),
@@ -43,7 +49,7 @@ def read_workbook(path: Path, sheet: str | None, wanted: Wanted) -> Table:
 
 def _choose_sheet(path: Path, sheets: dict[str, Rows], given: str | None, wanted: Wanted) -> str:
     if not sheets:
-        raise PromptDiffusionError(f"{path} is empty; give it a header and some texts.")
+        raise PromptDiffusionError(f"{path} is empty; give it a header and some rows.")
     if given is not None:
         found = [name for name in sheets if name.strip().casefold() == given.strip().casefold()]
     else:
@@ -55,11 +61,11 @@ def _choose_sheet(path: Path, sheets: dict[str, Rows], given: str | None, wanted
     return found[0]
 
 
-def _rows(page: Any) -> Rows:
+def _rows(page: Any, shows_percent: bool) -> Rows:
     page.reset_dimensions()  # some programs write wrong ones
     rows = []
     for number, cells in enumerate(page.iter_rows(), 1):
-        values = list(map(_as_shown, cells))
+        values = [_as_shown(cell, shows_percent) for cell in cells]
         while values and is_blank(values[-1]):
             values.pop()
         if values:
@@ -67,8 +73,11 @@ def _rows(page: Any) -> Rows:
     return rows
 
 
-def _as_shown(cell: Any) -> Any:
+def _as_shown(cell: Any, shows_percent: bool) -> Any:
     """A code keeps the leading zeros of its format, and a date does not gain a time."""
+    if shows_percent and type(cell.value) in (int, float) and (percent := _PERCENT.match(cell.number_format)):
+        with localcontext(rounding=ROUND_HALF_UP):
+            return f"{Decimal(str(cell.value)):.{len(percent[1] or '')}%}"
     if type(cell.value) is int and re.fullmatch("00+", cell.number_format):
         return str(cell.value).zfill(len(cell.number_format))
     if isinstance(cell.value, datetime) and cell.value.time() == time() and "h" not in cell.number_format.lower():

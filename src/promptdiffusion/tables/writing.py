@@ -1,9 +1,10 @@
-"""A table with generated rows added, in the format that the file's extension names."""
+"""Writing a table, in the format that the file's extension names."""
 
 import csv
+import io
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import date, time, timedelta
 from decimal import Decimal
@@ -15,12 +16,13 @@ from promptdiffusion.errors import PromptDiffusionError
 from promptdiffusion.files import atomic_path
 from promptdiffusion.tables.table import ABSENT, Table, column_key
 
-SUFFIXES = (".csv", ".tsv", ".jsonl", ".parquet", ".xlsx")
+SUFFIXES = (".csv", ".tsv", ".jsonl", ".json", ".parquet", ".xlsx")
 MARK = "generated"
 _FORMULA = re.compile(r"\s*[=+\-@]")
 _NUMBER = re.compile(r"[+-]?\d*\.?\d+|[+-]")
 
 NewRow = Mapping[int, Any]  # by column
+Rows = Sequence[Sequence[Any]]
 
 
 def check_suffix(path: Path) -> None:
@@ -28,60 +30,92 @@ def check_suffix(path: Path) -> None:
         raise PromptDiffusionError(f"The format follows the extension; end {path.name} in {', '.join(SUFFIXES)}.")
 
 
-def mark_column(table: Table) -> str:
+def free_column(table: Table, name: str) -> str:
+    """`name`, or `name_2` and so on if the table has such a column."""
     taken = set(map(column_key, table.columns))
-    names = (MARK if number == 1 else f"{MARK}_{number}" for number in count(1))
-    return next(name for name in names if column_key(name) not in taken)
+    names = (name if number == 1 else f"{name}_{number}" for number in count(1))
+    return next(free for free in names if column_key(free) not in taken)
+
+
+def mark_column(table: Table) -> str:
+    return free_column(table, MARK)
 
 
 def write_grown(path: Path, table: Table, new: Sequence[NewRow], text_column: int) -> None:
     """The table's own rows, then the new ones, and a column that tells them apart."""
+    added = [[*(row.get(index) for index in range(len(table.columns))), True] for row in new]
+    if path.suffix.lower() in (".csv", ".tsv"):
+        for row in added:  # these texts are ours, though their column is the table's
+            row[text_column] = _as_text(row[text_column])
+    write_table(path, [*table.columns, mark_column(table)], [*([*row, False] for row in table.rows), *added], table)
+
+
+def write_table(path: Path, columns: Sequence[str], rows: Rows, source: Table | None = None) -> None:
+    """The leading columns may be those of `source`, whose separator and types are then kept."""
+    check_suffix(path)
+    suffix = path.suffix.lower()
     try:
-        _write(path, table, new, text_column)
+        with atomic_path(path) as partial:
+            if suffix in (".jsonl", ".json"):
+                _write_json(partial, _unique(columns), rows, is_array=suffix == ".json")
+            elif suffix == ".parquet":
+                types = source.schema.types[: _shared(columns, source)] if source and source.schema else []
+                _write_parquet(partial, _unique(columns), rows, dict(enumerate(types)))
+            elif suffix == ".xlsx":
+                from promptdiffusion.tables.workbooks import write_workbook
+
+                write_workbook(partial, [columns, *([*map(_plain, row)] for row in rows)])
+            else:
+                encoding = "utf-8-sig" if source and source.needs_byte_order_mark else "utf-8"
+                with partial.open("w", newline="", encoding=encoding) as file:
+                    file.writelines(_delimited(columns, rows, source, has_tabs=suffix == ".tsv"))
     except UnicodeEncodeError as error:
-        raise PromptDiffusionError(
-            f"{table.name} holds a broken character, {error.object[error.start]!a}; mend it, or write .jsonl."
-        ) from None
+        raise _broken(error, source) from None
 
 
-def _write(path: Path, table: Table, new: Sequence[NewRow], text_column: int) -> None:
-    columns, suffix = [*table.columns, mark_column(table)], path.suffix.lower()
-    rows = [[*row, False] for row in table.rows]
-    rows += [[*(row.get(index) for index in range(len(table.columns))), True] for row in new]
-    with atomic_path(path) as partial:
-        if suffix == ".jsonl":
-            _write_json(partial, _unique(columns), rows)
-        elif suffix == ".parquet":
-            _write_parquet(partial, _unique(columns), rows, table.schema)
-        elif suffix == ".xlsx":
-            from promptdiffusion.tables.workbooks import write_workbook
-
-            write_workbook(partial, [columns, *([*map(_plain, row)] for row in rows)])
-        else:
-            for row in rows[len(table.rows) :]:
-                row[text_column] = _as_text(row[text_column])
-            _write_delimited(partial, suffix, [columns, *rows], table)
+def delimited_lines(columns: Sequence[str], rows: Rows, source: Table | None = None) -> str:
+    """What `write_table` puts in a .csv file, with no byte-order mark and with each row ending in a newline."""
+    text = "".join(line.removesuffix("\r\n") + "\n" for line in _delimited(columns, rows, source))
+    try:
+        text.encode()
+    except UnicodeEncodeError as error:
+        raise _broken(error, source) from None
+    return text
 
 
-def _write_delimited(path: Path, suffix: str, rows: list[list[Any]], table: Table) -> None:
-    separator = "\t" if suffix == ".tsv" else table.separator.strip() or ","
-    with path.open("w", newline="", encoding="utf-8-sig" if table.needs_byte_order_mark else "utf-8") as file:
-        # Cells that came from such a file stay as they were. From another format, a text must not turn into a formula.
-        keep = _plain if table.separator else lambda value: _as_text(_plain(value))
-        csv.writer(file, delimiter=separator).writerows(map(keep, row) for row in rows)
+def _broken(error: UnicodeEncodeError, source: Table | None) -> PromptDiffusionError:
+    name = source.name if source else "The table"
+    return PromptDiffusionError(
+        f"{name} holds a broken character, {error.object[error.start]!a}; mend it, or write .jsonl."
+    )
 
 
-def _write_json(path: Path, columns: list[str], rows: list[list[Any]]) -> None:
+def _shared(columns: Sequence[str], source: Table) -> int:
+    """How many of the leading columns are the source's."""
+    return len(source.columns) if list(columns[: len(source.columns)]) == source.columns else 0
+
+
+def _delimited(columns: Sequence[str], rows: Rows, source: Table | None, has_tabs: bool = False) -> Iterator[str]:
+    """Cells that came from delimited text stay as they were. No other text may turn into a formula."""
+    separator = "\t" if has_tabs else (source and source.separator.strip()) or ","
+    kept = _shared(columns, source) if source and source.separator else 0
+    for row in (columns, *rows):
+        cells, line = list(map(_plain, row)), io.StringIO()
+        csv.writer(line, delimiter=separator).writerow([*cells[:kept], *map(_as_text, cells[kept:])])
+        yield line.getvalue()
+
+
+def _write_json(path: Path, columns: list[str], rows: Rows, is_array: bool) -> None:
+    objects = ({name: value for name, value in zip(columns, row, strict=True) if value is not ABSENT} for row in rows)
+    lines = (json.dumps(line, ensure_ascii=False, default=_listed) for line in objects)
     with path.open("w", encoding="utf-8", errors="backslashreplace") as file:
-        for row in rows:
-            line = {name: value for name, value in zip(columns, row, strict=True) if value is not ABSENT}
-            file.write(json.dumps(line, ensure_ascii=False, default=_listed) + "\n")
+        file.writelines(["[\n", ",\n".join(lines), "\n]\n"] if is_array else (line + "\n" for line in lines))
 
 
-def _write_parquet(path: Path, columns: list[str], rows: list[list[Any]], schema: Any) -> None:
+def _write_parquet(path: Path, columns: list[str], rows: Rows, types: Mapping[int, Any]) -> None:
     import pyarrow.parquet
 
-    types, arrays = dict(enumerate(schema.types if schema else ())), []
+    arrays = []
     for index in range(len(columns)):
         values = [None if row[index] is ABSENT else row[index] for row in rows]
         kinds, array = {float if type(value) is int else type(value) for value in values if value is not None}, None
@@ -100,7 +134,7 @@ def _holds_object(value: Any) -> bool:
     return isinstance(value, dict) or (isinstance(value, list) and any(map(_holds_object, value)))
 
 
-def _unique(columns: list[str]) -> list[str]:
+def _unique(columns: Sequence[str]) -> list[str]:
     """A format with keys cannot hold two columns of one name."""
     return [name if name not in columns[:index] else f"{name}_{index + 1}" for index, name in enumerate(columns)]
 
