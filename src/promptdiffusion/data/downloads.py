@@ -1,7 +1,8 @@
-"""Corpus files from their makers, checked against a checksum, or from the Hugging Face hub."""
+"""Corpus files from their makers, checked against a checksum where one is known, or from the Hugging Face hub."""
 
 import hashlib
 import http.client
+import io
 import urllib.request
 from pathlib import Path
 from typing import NamedTuple
@@ -15,23 +16,29 @@ from promptdiffusion.progress import notify
 
 class Source(NamedTuple):
     url: str
-    sha256: str
+    sha256: str | None = None
     lines: int | None = None  # keep and check only this many leading lines
 
+    def matches(self, content: bytes) -> bool:
+        return self.sha256 in (None, hashlib.sha256(content).hexdigest())
 
-def download(source: Source, path: Path) -> Path:
-    if path.exists() and hashlib.sha256(path.read_bytes()).hexdigest() == source.sha256:
+
+def download(source: Source, path: Path, remedy: str | None = None) -> Path:
+    """`remedy` is what a user can do in place of downloading."""
+    if path.exists() and source.matches(path.read_bytes()):
         return path
     notify(f"Downloading {source.url}")
-    remedy = f"put {path.name} in a folder and pass it as --data-dir"
+    remedy = remedy or f"put {path.name} in a folder and pass it as --data-dir"
+    request = urllib.request.Request(source.url, headers={"User-Agent": "promptdiffusion"})  # some refuse urllib's
     try:
-        with urllib.request.urlopen(source.url, timeout=60) as response:
-            content = b"".join(response.readlines()[: source.lines])
+        with urllib.request.urlopen(request, timeout=60) as response:
+            whole = response.read()  # unlike readlines, this raises if the transfer is cut short
     except (OSError, http.client.HTTPException) as error:
         raise PromptDiffusionError(
             f"Cannot download {source.url} ({first_line(error)}); connect to the network, or {remedy}."
         ) from None
-    if hashlib.sha256(content).hexdigest() != source.sha256:
+    content = b"".join(io.BytesIO(whole).readlines()[: source.lines])
+    if not source.matches(content):
         raise PromptDiffusionError(f"{source.url} does not match its checksum; try again, or {remedy}.")
     path.parent.mkdir(parents=True, exist_ok=True)
     with atomic_path(path) as partial:
