@@ -55,6 +55,8 @@ def _loads(text: str, path: Path, line: int | None = None) -> Any:
 
     try:
         return json.loads(text, object_pairs_hook=as_object)
+    except PromptDiffusionError:  # it is a ValueError too
+        raise
     except json.JSONDecodeError as error:
         place, cause = f"{path} line {line or error.lineno}", f"{error.msg} at column {error.colno}"
     except (ValueError, RecursionError):

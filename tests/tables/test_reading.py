@@ -8,11 +8,12 @@ import openpyxl
 import pandas
 import pyarrow.parquet
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from promptdiffusion import PromptDiffusionError
 from promptdiffusion.data.own_table import MAX_LABELS, OwnTable, Reading
+from promptdiffusion.files import json_lines
 from promptdiffusion.tables.privacy import redact
 
 ROWS = [
@@ -164,6 +165,8 @@ def test_an_error_names_the_cause(content, options, message, saved):
 
 @given(st.lists(st.text("ab ,;\"'\t|\r\n=", min_size=1).map("x{}x".format), min_size=2), st.sampled_from(",;\t|"))
 def test_any_cell_survives_any_separator(tmp_path_factory, texts, separator):
+    # But for one whose every line looks like a row: that is taken for two stray quotes.
+    assume(not any(all(separator in line for line in text.splitlines()[:-1] or [""]) for text in texts))
     path = tmp_path_factory.mktemp("any") / "table.csv"
     rows = [[text, "one"] for text in texts]
     path.write_bytes(delimited(rows, delimiter=separator, lineterminator="\r\n").encode())
@@ -210,3 +213,90 @@ def test_a_lone_column_of_ids_is_not_taken_for_labels():
 
 def test_slashes_and_dashes_hide_no_long_number_and_make_no_date_one():
     assert redact("555/123/4567 or 555\u2013123\u20134567 on 12/03/2024") == "[number] or [number] on 12/03/2024"
+
+
+@pytest.mark.parametrize(
+    "number",
+    ["0161 - 496 - 0000", "555 \u2013 0199", "(020) - 7946 0000", "555 / 010 / 9999", "06\u00a012\u00a034\u00a056"],
+)
+def test_spaces_around_a_dash_hide_no_long_number(number):
+    assert redact(f"Ring {number} today.") == "Ring [number] today."
+
+
+@pytest.mark.parametrize("span", ["2019 - 2020", "2024-01-15 - 2024-01-20", "12 / 03 / 2024", "9.00 - 17.30", "3 - 5"])
+def test_a_spaced_date_or_span_is_no_long_number(span):
+    assert redact(f"Open {span}.") == f"Open {span}."
+
+
+def test_a_merged_cell_labels_each_of_its_rows(tmp_path):
+    book = openpyxl.Workbook()
+    for row in [["Tickets"], ["text", "label"], ["A.", "x"], ["B."], [], ["C."], ["D."], ["E.", "y"], ["F."]]:
+        book.active.append(row)
+    for cells in ("A1:B1", "B3:B6", "B8:B12", "F3:F4"):
+        book.active.merge_cells(cells)
+    book.save(tmp_path / "t.xlsx")
+    assert read(tmp_path / "t.xlsx") == [("A.", "x"), ("B.", "x"), ("C.", "x"), ("D.", ""), ("E.", "y"), ("F.", "y")]
+
+
+@pytest.mark.parametrize("name", ["t.json", "t.jsonl"])
+@pytest.mark.parametrize("indent", [None, 2])
+def test_a_json_array_reads_as_json_lines_do(saved, name, indent):
+    path = saved("\ufeff\n" + json.dumps(RECORDS, indent=indent), name)
+    assert read(path) == read(saved("\n".join(map(json.dumps, RECORDS)), "lines.json")) == ROWS
+    assert list(json_lines(path)) == [(f"{path} item {number}", row) for number, row in enumerate(RECORDS, 1)]
+
+
+def test_one_object_may_be_spread_over_lines(saved):
+    path = saved(json.dumps({"attributes": {"area": "north"}}, indent=2), "t.json")
+    assert list(json_lines(path)) == [(f"{path} line 1", {"attributes": {"area": "north"}})]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ('{}\n{"a": {"area": "north", "area": "south"}}', "line 2 has the key 'area' twice"),
+        ('[{"text": "A.", "text": "B."}]', "key 'text' twice in one object, as 'A.' and as 'B.'"),
+        ('[\n{"text": "A."}\n{"text": "B."}\n]', "line 3 is not JSON"),
+        ('{"text": "A."}\n\n{"text": }', "line 3 is not JSON"),
+        ("[" * 100_000, "too large"),
+    ],
+    ids=range(5),
+)
+def test_faulty_json_is_named(saved, content, message):
+    for reader in (read, json_lines):
+        with pytest.raises(PromptDiffusionError, match=message):
+            reader(saved(content, "t.json"))
+
+
+@pytest.mark.parametrize("separator", ",;|")
+@pytest.mark.parametrize(
+    ("content", "last"),
+    [
+        ('id,text,label\n1,A.,x\n2,"B.,y\n3,C.,x\n\n4,D.",y\n', 6),
+        ('text,label\r\nA.,x\r\n"B.,x\r\nA nail of 5",y\r\n', 4),
+        ('label,text\nx,A.\ny,"B.\nx,C."\n', 4),
+    ],
+)
+def test_two_stray_quotes_are_named(saved, content, last, separator):
+    with pytest.raises(PromptDiffusionError, match=f"line 3: a quote opens here and closes on line {last}"):
+        read(saved(content.replace(",", separator)))
+
+
+@pytest.mark.parametrize("text", ["Dear Jo,\nwell, yes,\nBo", "Hello, x\nthanks", "I paid 1,000\nthen 2,000\nin all"])
+def test_a_text_of_several_lines_with_commas_is_one_row(saved, text):
+    assert read(saved(delimited([(text, "x"), ("B.", "x")]))) == [(" ".join(text.split()), "x"), ("B.", "x")]
+
+
+@pytest.mark.parametrize("name", ["Messages", "messages.txt"])
+@pytest.mark.parametrize("separator", "\t,;|")
+def test_labels_with_no_header_are_not_taken_for_text(saved, name, separator):
+    content = "".join(f"{'ab'[number % 2]}{separator}where is parcel {number}\n" for number in range(6))
+    for path in (saved(content, name), saved(content, "t.tsv")):
+        with pytest.raises(PromptDiffusionError, match="add a header"):
+            read(path)
+
+
+@pytest.mark.parametrize("line", ["Hello, it is {}", "\tIndented {}", "It cost 1,000 on day {}", "Trailing {}\t"])
+def test_lines_that_only_look_like_rows_stay_texts(saved, line):
+    lines = [line.format(number) for number in range(6)]
+    assert read(saved("\n".join(lines), "Messages")) == [(text.strip(), "") for text in lines]

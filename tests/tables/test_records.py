@@ -40,6 +40,7 @@ def test_titles_and_separators_change_nothing(read, title, separator):
         CLEAN.replace(",,\n", "\n").replace(",\n", "\n"),
         CLEAN.replace("Zizzi", "name,food,seats\nZizzi"),
         "sep=,\n" + CLEAN,
+        f"```csv\n{CLEAN}```\n",
         ",name,food,seats\n0,The Mill,,064\n1,Zizzi,Thai,\n2,,,\n3,Aromi,,\n",
         json.dumps([*FACTS, {}], indent=2),
     ],

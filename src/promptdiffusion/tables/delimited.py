@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
@@ -9,13 +10,14 @@ from pathlib import Path
 from typing import Any
 
 from promptdiffusion.errors import PromptDiffusionError
-from promptdiffusion.tables.headers import SAMPLE_ROWS, Wanted, find_header
+from promptdiffusion.tables.headers import REGULAR_SHARE, SAMPLE_ROWS, Wanted, find_header, regular_width
 from promptdiffusion.tables.record_headers import find_record_header
 from promptdiffusion.tables.table import Table, cell_too_long
 
 SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
 _NO_SEPARATOR = "\x1f"  # in a file of one column, an unquoted comma is part of the text
 _SAMPLE_CHARACTERS = 2_000_000
+_FEW_LINES = 5  # more, each with two cells, are no chance
 
 
 def read_delimited(path: Path, content: str, wanted: Wanted, needs_byte_order_mark: bool) -> Table:
@@ -29,7 +31,7 @@ def read_delimited(path: Path, content: str, wanted: Wanted, needs_byte_order_ma
         raise PromptDiffusionError(f"{path} has no rows that can be read; give it a header and some rows.")
     header_line, header = grids[separator][titles]
     as_typed = next(csv.reader(islice(_lines(content), header_line - 1, None), delimiter=separator))
-    dialect = {
+    dialect: dict[str, Any] = {
         "delimiter": separator if len(header) > 1 else _NO_SEPARATOR,
         # Only where the header shows that spaces pad the cells; elsewhere they are a cell's own.
         "skipinitialspace": len(as_typed) > 1 and all(name.startswith(" ") for name in as_typed[1:]),
@@ -46,6 +48,8 @@ def read_delimited(path: Path, content: str, wanted: Wanted, needs_byte_order_ma
         lines = filter(str.strip, islice(_lines(content), header_line, None))
         if all(line.count("\t") == len(header) - 1 for line in lines):  # two stray quotes took whole rows for a cell
             rows = list(unquoted)
+    if len(header) > 1:
+        _refuse_swallowed_rows(path, content, rows, separator, dialect["skipinitialspace"])
     kind = f"text separated by {SEPARATORS[separator]}" if len(header) > 1 else "text in one column"
     return Table(
         str(path),
@@ -57,6 +61,45 @@ def read_delimited(path: Path, content: str, wanted: Wanted, needs_byte_order_ma
         separator,
         needs_byte_order_mark,
     )
+
+
+def _refuse_swallowed_rows(
+    path: Path, content: str, rows: list[tuple[int, list[str]]], separator: str, is_padded: bool
+) -> None:
+    """Two stray quotes make valid CSV, in which one cell holds lines that each look like a row."""
+    breaks = {line: count for line, row in rows if (count := len(re.findall(r"\r\n?|\n", " ".join(row))))}
+    if not breaks:
+        return
+    lines, width = list(_lines(content)), len(rows[0][1])
+    known = {(column, cell.strip()) for _, row in rows for column, cell in enumerate(row) if cell.strip()}
+    # The commas of "well, yes" and of "1,000" are a text's own.
+    boundary = re.compile(re.escape(separator) + ("" if is_padded else r"(?! |(?<=\d,)\d{3}\b)"))
+    for first, count in breaks.items():
+        split = [boundary.split(line) for line in lines[first - 1 : first + count] if line.strip()]
+        if sum(len(cells) == width for cells in split) < REGULAR_SHARE * len(split):
+            continue
+        # With two columns one comma makes a row, so a value of the column must be among the swallowed ones too.
+        swallowed = [(1, split[0][-1].strip()), (0, split[-1][0].strip())]
+        if width > 2 or len(split) > _FEW_LINES or known.intersection(swallowed):
+            raise PromptDiffusionError(
+                f"{path} line {first}: a quote opens here and closes on line {first + count}, which makes "
+                f"{len(split)} rows into one; remove both quotes or, if that is one row, save the table as xlsx."
+            )
+
+
+def has_columns(content: str) -> bool:
+    """Whether lines with no known header are rows, and not texts that happen to hold a comma."""
+    for separator in SEPARATORS:
+        grid = [row for _, row in sample(content, separator, keeps_spaces=True)]
+        if (width := regular_width(grid)) < 2:
+            continue
+        if separator == "\t":
+            return True
+        rows = [row for row in grid if len(row) >= width and not re.match(r"\s|\d{3}\b", row[1])]
+        has_labels = any(3 * len({row[column] for row in rows}) <= 2 * len(rows) for column in range(width))
+        if has_labels and len(rows) >= REGULAR_SHARE * len(grid):
+            return True
+    return False
 
 
 def sample(content: str, separator: str, keeps_spaces: bool = False) -> list[tuple[int, list[str]]]:

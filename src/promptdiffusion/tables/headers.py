@@ -63,7 +63,7 @@ def find_header(grids: Mapping[str, Grid], wanted: Wanted) -> tuple[str, int]:
     if several:
         return max(several, key=lambda found: _header_likeness(grids[found[0]], found[1], wanted))
     for separator, grid in grids.items():
-        if (width := _regular_width(grid)) > 1:
+        if (width := regular_width(grid)) > 1:
             return separator, next(index for index, row in enumerate(grid) if _filled(row) >= width)
     if fitting:
         return _widest(fitting, grids)
@@ -75,7 +75,7 @@ def _header_likeness(grid: Grid, index: int, wanted: Wanted) -> tuple[int, ...]:
     row = grid[index]
     names = [str(cell) for cell in row if not is_blank(cell)]
     return (
-        _regular_width(grid) > 1,
+        regular_width(grid) > 1,
         sum(is_named(name, TEXT_WORDS | LABEL_WORDS) for name in names),
         not any(
             cell == other and not is_blank(cell)
@@ -97,7 +97,7 @@ def _filled(row: Sequence[Any]) -> int:
     return sum(not is_blank(cell) for cell in row)
 
 
-def _regular_width(grid: Grid) -> int:
+def regular_width(grid: Grid) -> int:
     """The number of cells that nearly all rows fill, titles aside; 0 if there is none."""
     widths = list(map(_filled, grid))
     titles = next((index for index, width in enumerate(widths[:TITLE_ROWS]) if width > 1), 0)

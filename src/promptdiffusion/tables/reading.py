@@ -8,7 +8,7 @@ from typing import Any
 from promptdiffusion.errors import PromptDiffusionError, first_line
 from promptdiffusion.extras import extra
 from promptdiffusion.files import parse_json
-from promptdiffusion.tables.delimited import read_delimited, sample
+from promptdiffusion.tables.delimited import has_columns, read_delimited, sample
 from promptdiffusion.tables.headers import LABEL_WORDS, TITLE_ROWS, Wanted
 from promptdiffusion.tables.table import ABSENT, Table, column_key
 
@@ -60,7 +60,8 @@ def _is_delimited(content: str, wanted: Wanted) -> bool:
     """Of a file whose extension does not say. Excel saves tab-separated text as .txt."""
     has_header = any(len(row) > 1 and wanted.fits(row) for _, row in sample(content, "\t")[: TITLE_ROWS + 1])
     first_names = re.split("[,;]", content.lstrip().partition("\n")[0].replace('"', ""))
-    return has_header or (wanted.fits(first_names) and any(column_key(name) in LABEL_WORDS for name in first_names))
+    has_header |= wanted.fits(first_names) and any(column_key(name) in LABEL_WORDS for name in first_names)
+    return has_header or has_columns(content)
 
 
 def is_workbook(path: Path) -> bool:

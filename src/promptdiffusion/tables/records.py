@@ -54,9 +54,9 @@ def _fields(table: Table) -> list[int]:
 
 
 def _is_record(table: Table, row: Sequence[Any], fields: Sequence[int]) -> bool:
-    """Neither blank nor the header again, as in exports that were joined."""
+    """Not blank, nor the end of a pasted Markdown block, nor the header again, as in exports that were joined."""
     is_header = len(fields) > 1 and all(row[index] == table.columns[index] for index in fields)
-    return not is_header and not all(is_blank(row[index]) for index in fields)
+    return not is_header and not all(is_blank(row[index]) or row[index] == "```" for index in fields)
 
 
 def _values(table: Table, column: int) -> list[str]:

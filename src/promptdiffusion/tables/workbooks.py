@@ -2,15 +2,18 @@
 
 import re
 import warnings
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
 from datetime import datetime, time
 from decimal import ROUND_HALF_UP, Decimal, localcontext
 from pathlib import Path
 from typing import Any
+from xml.parsers import expat
 
 import openpyxl
 from openpyxl.cell import WriteOnlyCell
 from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
+from openpyxl.utils import range_boundaries
 
 from promptdiffusion.errors import PromptDiffusionError, first_line
 from promptdiffusion.tables.headers import SAMPLE_ROWS, Wanted, find_header
@@ -29,6 +32,7 @@ def read_workbook(path: Path, sheet: str | None, wanted: Wanted) -> Table:
         with warnings.catch_warnings(action="ignore"), path.open("rb") as file:
             book = openpyxl.load_workbook(file, read_only=True, data_only=True)
             sheets = {page.title: _rows(page, wanted.is_records) for page in book.worksheets}
+            merged = {page.title: _merged_ranges(page) for page in book.worksheets}
     except Exception as error:  # a damaged file surfaces as an error of zip, of XML or of the library
         raise PromptDiffusionError(f"Cannot read {path} as xlsx ({first_line(error)}); save it again.") from None
     name = _choose_sheet(path, {name: rows for name, rows in sheets.items() if rows}, sheet, wanted)
@@ -38,12 +42,18 @@ def read_workbook(path: Path, sheet: str | None, wanted: Wanted) -> Table:
     else:
         _, titles = find_header({"": [row for _, row in rows[:SAMPLE_ROWS]]}, wanted)
     header, *body = [row + [None] * (width - len(row)) for _, row in rows[titles:]]
+    numbers = [number for number, _ in rows[titles + 1 :]]
+    for column, top, _, bottom in merged[name]:  # a cell that is merged downwards belongs to each of its rows
+        first = bisect_left(numbers, top)
+        if column <= width and numbers[first : first + 1] == [top]:
+            for row in body[first + 1 : bisect_right(numbers, bottom)]:
+                row[column - 1] = body[first][column - 1]
     return Table(
         str(path),
         f"sheet {name!r}, header on row {rows[titles][0]}",
         ["" if cell is None else str(cell) for cell in header],
         list(body),
-        [number for number, _ in rows[titles + 1 :]],
+        numbers,
     )
 
 
@@ -71,6 +81,21 @@ def _rows(page: Any, shows_percent: bool) -> Rows:
         if values:
             rows.append((number, values))
     return rows
+
+
+def _merged_ranges(page: Any) -> list[tuple[int, int, int, int]]:
+    """Left, top, right, bottom. openpyxl gives them only outside read-only mode, where it builds every merged cell."""
+    ranges = []
+
+    def note(tag: str, attributes: dict[str, str]) -> None:
+        if tag.rpartition(":")[2] == "mergeCell" and all(bounds := range_boundaries(attributes["ref"])):
+            ranges.append(bounds)
+
+    parser = expat.ParserCreate()
+    parser.StartElementHandler = note
+    with page._get_source() as source:
+        parser.ParseFile(source)
+    return ranges
 
 
 def _as_shown(cell: Any, shows_percent: bool) -> Any:
