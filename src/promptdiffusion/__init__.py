@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from promptdiffusion.errors import PromptDiffusionError
+from promptdiffusion.errors import PromptDiffusionError, UnmetRequestError
 from promptdiffusion.request import Request, Result
 
 if TYPE_CHECKING:
@@ -12,7 +12,16 @@ if TYPE_CHECKING:
     from promptdiffusion.settings import Settings
     from promptdiffusion.training.api import train
 
-__all__ = ["PromptDiffusion", "PromptDiffusionError", "Request", "Result", "Settings", "augment", "train"]
+__all__ = [
+    "PromptDiffusion",
+    "PromptDiffusionError",
+    "Request",
+    "Result",
+    "Settings",
+    "UnmetRequestError",
+    "augment",
+    "train",
+]
 
 # These import torch, which takes seconds, so they load on first use.
 _LAZY = {"PromptDiffusion": "pipeline", "Settings": "settings", "augment": "augmentation.api", "train": "training.api"}

@@ -1,13 +1,22 @@
 """The one exception for bad input, and help with wording it."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 from pydantic import ValidationError
 
 
 class PromptDiffusionError(ValueError):
     """A problem the user can fix. The message is one line: the cause, then the remedy."""
+
+
+class UnmetRequestError(PromptDiffusionError):
+    """No draft met a request. `results` holds the run's other texts."""
+
+    def __init__(self, message: str, results: Sequence[Any] = ()) -> None:
+        super().__init__(message)
+        self.results = list(results)
 
 
 def closest(word: str, known: Iterable[str], count: int = 3) -> str:

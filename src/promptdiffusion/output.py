@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import zlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
@@ -23,7 +23,8 @@ def choose_format(given: str | None, out: Path | None) -> str:
 
 
 def format_lines(results: Iterable[Result], format_: str) -> bytes:
-    return "".join((_as_text if format_ == "text" else _as_json)(result) + "\n" for result in results).encode()
+    as_one = _as_text if format_ == "text" else _as_json
+    return "".join(as_one(result) + "\n" for result in results if not result.is_withheld).encode()
 
 
 def _as_text(result: Result) -> str:
@@ -37,7 +38,23 @@ def _as_json(result: Result) -> str:
 
 def as_line(result: Result) -> dict[str, object]:
     line = {"text": result.text, "seed": result.seed, "request": result.request.model_dump(exclude_defaults=True)}
+    line |= {"run_seed": result.run_seed, "index": result.index}
     return line | {"misses": result.misses} if result.misses else line
+
+
+def _in_batches(results: Iterable[Result], size: int) -> Iterator[tuple[int, list[Result]]]:
+    """Each batch as soon as it is known to be whole, with the index that the next starts at."""
+    batch: list[Result] = []
+    for result in results:
+        if batch and result.index // size > batch[0].index // size:  # its last text was left out as a duplicate
+            yield result.index // size * size, batch
+            batch = []
+        batch.append(result)
+        if (result.index + 1) % size == 0:
+            yield result.index + 1, batch
+            batch = []
+    if batch:
+        yield (batch[0].index // size + 1) * size, batch
 
 
 class Position(BaseModel):
@@ -46,6 +63,7 @@ class Position(BaseModel):
     run: dict[str, str]
     seed: int
     next_index: int = 0
+    withheld: int = 0
     size: int = 0
     checksum: int = 0  # CRC-32 of the first `size` bytes
 
@@ -82,20 +100,23 @@ class OutputFile:
         lines = self._written(self._position).splitlines()
         return {line.decode().split("\t")[0] if self._format == "text" else json.loads(line)["text"] for line in lines}
 
-    def write(self, batches: Iterable[tuple[int, list[Result]]]) -> None:
+    def write(self, results: Iterable[Result], batch_size: int) -> int:
+        """Returns how many texts were withheld, in this attempt and in earlier ones."""
         position = self._position
         with sole_writer(self._path):
             write_text(self._position_path, position.model_dump_json())
             with self._path.open("ab") as file:
                 file.truncate(position.size)
-                for next_index, results in batches:
-                    lines = format_lines(results, self._format)
+                for next_index, batch in _in_batches(results, batch_size):
+                    lines = format_lines(batch, self._format)
                     position.size += file.write(lines)
                     position.next_index, position.checksum = next_index, zlib.crc32(lines, position.checksum)
+                    position.withheld += sum(result.is_withheld for result in batch)
                     file.flush()
                     os.fsync(file.fileno())
                     write_text(self._position_path, position.model_dump_json())
             self._position_path.unlink()
+        return position.withheld
 
     def _written(self, position: Position) -> bytes:
         return self._path.read_bytes()[: position.size] if position.size and self._path.exists() else b""

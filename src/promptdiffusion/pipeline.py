@@ -1,33 +1,31 @@
 """The Python API."""
 
 import secrets
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from promptdiffusion.drawing import write_in_batches
-from promptdiffusion.errors import PromptDiffusionError
-from promptdiffusion.paper.catalogue import Catalogue
-from promptdiffusion.paper.editing import loses_name
-from promptdiffusion.paper.model import PaperModel
-from promptdiffusion.paper.writer import PaperWriter
-from promptdiffusion.progress import notify
+import torch
+from torch import Tensor
+
+from promptdiffusion.errors import PromptDiffusionError, UnmetRequestError
+from promptdiffusion.forms import AnyCatalogue, drawing_for, writer_for
 from promptdiffusion.request import MAX_EXAMPLES, Request, Result, blend_requests
 from promptdiffusion.retrieval import Retriever, check_texts
 from promptdiffusion.runtime import Runtime
+from promptdiffusion.seeds import derive_seed
 from promptdiffusion.settings import PromptedDenoiser, Settings
-from promptdiffusion.storage import PaperFolder, refuse_occupied, save_model
+from promptdiffusion.storage import AnyModel, open_model, refuse_occupied, save_model
 
 MAX_TEXTS = 10_000_000
-SHORT_LIKE_WORDS = 15  # a plan holds nearly every word of a shorter text
 
-RequestLike = Request | Mapping[str, Any]
+RequestLike = Request | Mapping[str, Any] | str
 
 
 class PromptDiffusion:
     """A loaded model. Make one with `from_pretrained`."""
 
-    def __init__(self, model: PaperModel, *, fast: bool = False) -> None:
+    def __init__(self, model: AnyModel, *, fast: bool = False) -> None:
         self._model = model.for_generation(fast=fast)
 
     @classmethod
@@ -38,18 +36,20 @@ class PromptDiffusion:
         device: str = "auto",
         precision: str = "auto",
         backbone: str | Path | None = None,
+        embedder: str | Path | None = None,
         fast: bool = False,
     ) -> "PromptDiffusion":
-        """Load a model folder, or the shipped model. `backbone` is a folder that holds BART.
+        """Load a model folder, or the default model. `backbone` and `embedder` are folders, for use offline.
 
-        `fast` trades exactness for speed: 8-bit weights, fewer steps and a shortlist of the vocabulary.
+        `fast` trades some quality for speed.
         """
         runtime = Runtime.choose(device, precision, fast=fast)
-        return cls(PaperFolder.open(folder).load(runtime, None if backbone is None else str(backbone)), fast=fast)
+        copies = (None if copy is None else str(copy) for copy in (backbone, embedder))
+        return cls(open_model(folder).load(runtime, *copies), fast=fast)
 
     @property
     def fields(self) -> dict[str, tuple[str, ...]]:
-        """The attributes that the model knows, with their values."""
+        """The fields and values that the model knows by name. The default model takes any others as facts."""
         return dict(self._model.config.catalogue.fields)
 
     @property
@@ -69,27 +69,73 @@ class PromptDiffusion:
         """`n` texts for each request, in the order asked. Every request is checked before any is run.
 
         `retrieve_from` is a file or a list of your own texts. Each request gets the nearest of them as its example.
+        If no draft meets a request, the others are still written, and `UnmetRequestError` then holds them.
         """
-        settings = settings or Settings()
-        given = [requests] if isinstance(requests, Request | Mapping | str) else requests
+        results = list(self.stream(requests, n=n, seed=seed, settings=settings, retrieve_from=retrieve_from))
+        for unmet in (result for result in results if result.is_withheld):
+            written = [result for result in results if not result.is_withheld]
+            raise UnmetRequestError(f"Request {unmet.index // n + 1}: {unmet.failure}", written)
+        return results
+
+    def stream(
+        self,
+        requests: RequestLike | Iterable[RequestLike],
+        *,
+        n: int = 1,
+        seed: int | None = None,
+        settings: Settings | None = None,
+        retrieve_from: str | Path | Iterable[str] | None = None,
+        start: int = 0,
+        written: Iterable[str] = (),
+    ) -> Iterator[Result]:
+        """As `generate`, but each batch is given out when it is done, and an unmet request is a result with no text.
+
+        To go on with a run, give the `index` to `start` at and, if they must be unique, the texts `written` before it.
+        """
+        settings, model = settings or Settings(), self._model
+        is_several = isinstance(requests, Iterable) and not isinstance(requests, Request | Mapping | str)
+        given: Any = requests if is_several else [requests]
         numbered = ((f"Request {number}", request) for number, request in enumerate(given, 1))
-        checked = check_requests(numbered, n, self._model.config.catalogue, settings, retrieve_from is not None)
-        own_texts = [] if retrieve_from is None else check_texts(retrieve_from)
-        run = self._batches(checked, n, new_seed() if seed is None else seed, settings, own_texts, 0, set())
-        return [result for _, results in run for result in results]
+        checked = check_requests(numbered, n, model.config.catalogue, settings, retrieve_from is not None)
+        own_texts, writer = [] if retrieve_from is None else check_texts(retrieve_from), writer_for(model, settings)
+        writer.warn(checked, own_texts)
+        retriever = Retriever(writer, own_texts) if own_texts else None
+        run_seed = new_seed() if seed is None else int(seed)
+        return drawing_for(model, checked, settings).results(checked, n, run_seed, start, set(written), retriever)
+
+    def encode(self, texts: str | Iterable[str]) -> Tensor:
+        """The texts' plans, `[texts, K, D]`, on the CPU."""
+        given = list(texts) if isinstance(texts, Iterable) and not isinstance(texts, str) else [texts]
+        if not given or not all(isinstance(text, str) and text.strip() for text in given):
+            raise PromptDiffusionError("encode takes texts, and one is empty or is no text; give strings.")
+        writer, size = writer_for(self._model, Settings()), Settings().batch_size
+        return torch.cat([writer.encode(given[start : start + size]).cpu() for start in range(0, len(given), size)])
+
+    def decode(self, plans: Tensor, *, seed: int = 0, settings: Settings | None = None) -> list[str]:
+        """A text for each plan, with no prompt. A plan holds what a text is about, and not its names or numbers."""
+        settings, shape = settings or Settings(), self._model.plan_shape
+        if not (isinstance(plans, Tensor) and plans.shape[1:] == shape and plans.isfinite().all()):
+            raise PromptDiffusionError(f"Plans are a finite tensor [texts, {shape[0]}, {shape[1]}]; use encode's.")
+        writer, size = writer_for(self._model, settings), settings.batch_size
+        seeds = [derive_seed(seed, index) for index in range(len(plans))]
+        batches = (
+            (plans[start : start + size].float(), seeds[start : start + size]) for start in range(0, len(plans), size)
+        )
+        return [text for batch in batches for text in writer.from_plans(*batch)]
 
     def edit(
         self,
         text: str,
         attributes: Mapping[str, str] | None = None,
         *,
+        prompt: str | None = None,
         strength: float | None = None,
         n: int = 1,
         seed: int | None = None,
         settings: Settings | None = None,
     ) -> list[Result]:
-        """Rewrite a text with these attributes changed or, with none, in other words. Strength runs from 0 to 1."""
-        request = Request(edit=text or "", attributes=attributes, strength=strength)
+        """Rewrite a text with these attributes changed, as `prompt` says, or else in other words."""
+        request = Request(edit="" if text is None else text, attributes=attributes, prompt=prompt, strength=strength)
         return self.generate(request, n=n, seed=seed, settings=settings)
 
     def blend(
@@ -104,39 +150,6 @@ class PromptDiffusion:
             refuse_occupied(Path(folder))
         save_model(self._model, Path(folder))
 
-    def _batches(
-        self,
-        requests: Sequence[Request],
-        n: int,
-        seed: int,
-        settings: Settings,
-        own_texts: Sequence[str],
-        start: int,
-        seen: set[str],
-    ) -> Iterator[tuple[int, list[Result]]]:
-        """Yield the index that the next batch starts at, and this batch's results.
-
-        `seen` holds the texts that came before `start`, if they must be unique.
-        """
-        shown = {text for request in requests for text in request.texts}
-        self._warn_of_long_texts(shown, "A text of the request is", "texts of the requests are")
-        self._warn_of_long_texts(own_texts, "A text to retrieve from is", "texts to retrieve from are")
-        if not settings.closeness and any(0 < len((r.like or "").split()) < SHORT_LIKE_WORDS for r in requests):
-            notify("A short text to resemble often comes back nearly as it is, or garbled; a longer one works better.")
-        catalogue = self._model.config.catalogue
-        if any(request.edit and loses_name(request, catalogue) for request in requests):
-            notify("The model knows no name in the text to edit, and may invent one; to keep yours, set it as name.")
-        retriever = Retriever(self._model, own_texts) if own_texts else None
-        writer = PaperWriter(self._model, settings)
-        yield from write_in_batches(writer, catalogue, requests, n, seed, settings, start, seen, retriever)
-
-    def _warn_of_long_texts(self, texts: Iterable[str], one: str, several: str) -> None:
-        limit = self._model.config.codec.max_tokens
-        excess = [len(self._model.backbone.tokenize([text])[0]) - limit for text in texts]
-        if cut := [tokens for tokens in excess if tokens > 0]:
-            which, by = (one, "by") if len(cut) == 1 else (f"{len(cut):,} {several}", "by up to")
-            notify(f"{which} cut to the model's limit of {limit} tokens, {by} {max(cut):,} tokens.")
-
 
 def new_seed() -> int:
     return secrets.randbelow(2**32)
@@ -145,7 +158,7 @@ def new_seed() -> int:
 def check_requests(
     requests: Iterable[tuple[str, RequestLike]],
     n: int,
-    catalogue: Catalogue,
+    catalogue: AnyCatalogue,
     settings: Settings,
     is_retrieving: bool,
     check_further: Callable[[Request], object] = lambda _: None,

@@ -221,6 +221,15 @@ class Result:
     run_seed: int = 0  # pass it as `seed` to repeat the run, also where none was given
     index: int = 0  # its place in the run: its request's, times n, plus its own among that request's texts
 
+    @property
+    def is_withheld(self) -> bool:
+        """No draft met the request, so there is no text, and `misses` says why."""
+        return bool(self.misses) and not self.text
+
+    @property
+    def failure(self) -> str:
+        return f"No draft met the request ({'; '.join(self.misses)[:300]}); loosen it, or try another seed."
+
 
 class TextGenerator(Protocol):
     """All that the benchmarks need of a system."""

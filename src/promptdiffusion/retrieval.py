@@ -2,16 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Protocol
 
 import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from promptdiffusion.diffusion.guidance import classifier_free
-from promptdiffusion.diffusion.samplers import estimate
 from promptdiffusion.errors import PromptDiffusionError
-from promptdiffusion.paper.model import PaperModel
-from promptdiffusion.paper.prompt import Prompt
 from promptdiffusion.progress import progress
 from promptdiffusion.request import MAX_EXAMPLE_CHARACTERS, Request
 from promptdiffusion.seeds import derive_seed
@@ -20,10 +17,14 @@ from promptdiffusion.tables.table import as_cell
 
 MAX_TEXTS = 50_000
 BATCH_TEXTS = 16
-GUIDANCE = 2.0
-PURE_NOISE = torch.tensor(-9.0)
 TIE = 0.08  # texts whose cosine is this near the best take turns, or every output would have one subject
 MOST_TIED = 32
+
+
+class Planning(Protocol):
+    def encode(self, texts: Sequence[str]) -> Tensor: ...
+
+    def expected_plans(self, requests: Sequence[Request]) -> Tensor: ...
 
 
 def check_texts(source: str | Path | Iterable[str]) -> list[str]:
@@ -52,39 +53,22 @@ def check_texts(source: str | Path | Iterable[str]) -> list[str]:
 class Retriever:
     """A request is near a text if the plan that the denoiser expects for it is near that text's plan."""
 
-    @torch.no_grad()
-    def __init__(self, model: PaperModel, texts: Sequence[str]) -> None:
-        self._model, self._texts, encoder = (
-            model,
-            sorted(texts, key=lambda text: (len(text), text)),
-            model.codec.encoder,
-        )
-        plans = []
+    def __init__(self, planner: Planning, texts: Sequence[str]) -> None:
+        self._planner, self._texts, plans = planner, sorted(texts, key=lambda text: (len(text), text)), []
         with progress("reading the texts", len(texts), show=len(texts) > 500) as advance:
             for start in range(0, len(texts), BATCH_TEXTS):
-                with model.backbone.runtime.autocast():
-                    plans.append(encoder.plan(*encoder.read(self._texts[start : start + BATCH_TEXTS])))
+                plans.append(planner.encode(self._texts[start : start + BATCH_TEXTS]))
                 advance(len(plans[-1]))
         self._plans = normalize(torch.cat(plans).flatten(1))
 
     def complete(self, requests: Sequence[Request], seeds: Sequence[int]) -> list[Request]:
         """Each request with its text: as the one to resemble or, if it has that already, as one more example."""
         completed = []
-        best, places = (self._expected_plans(requests) @ self._plans.T).topk(min(MOST_TIED, len(self._texts)))
+        expected = normalize(self._planner.expected_plans(requests).flatten(1))
+        best, places = (expected @ self._plans.T).topk(min(MOST_TIED, len(self._texts)))
         for request, seed, cosines, row in zip(requests, seeds, best, places, strict=True):
             tied = sorted(row[cosines >= cosines[0] - TIE].tolist())
             text = self._texts[tied[derive_seed(seed, "retrieval") % len(tied)]]
             examples = (*request.examples, text)
             completed.append(request.model_copy(update={"examples": examples} if request.like else {"like": text}))
         return completed
-
-    @torch.no_grad()
-    def _expected_plans(self, requests: Sequence[Request]) -> Tensor:
-        model, codec = self._model, self._model.config.codec
-        blank = self._plans.new_zeros(len(requests), codec.plan_vectors, codec.latent_width)
-        mask = torch.ones_like(blank[..., 0], dtype=torch.bool)
-        plain = [request.model_copy(update={"pos": None}) for request in requests]
-        prompts = [Prompt.of(request, model.config.catalogue.stand_ins(request)) for request in plain]
-        with model.backbone.runtime.autocast():
-            sides = [model.denoiser.bind(model.prompt_encoder(p), mask) for p in (prompts, [Prompt()] * len(prompts))]
-            return normalize(estimate(classifier_free(sides[0], sides[1], GUIDANCE), blank, PURE_NOISE).flatten(1))

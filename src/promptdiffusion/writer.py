@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy, pad
 
-from promptdiffusion.controls import fill, prompt_for
+from promptdiffusion.controls import examples, fill, prompt_for
 from promptdiffusion.controls.control import Brief
 from promptdiffusion.diffusion.process import add_noise
 from promptdiffusion.diffusion.samplers import estimate
@@ -19,6 +19,7 @@ from promptdiffusion.model.decoder import NO_PLAN, PLAN_LOG_SNR, Form
 from promptdiffusion.model.model import Model
 from promptdiffusion.model.search import Slot, search
 from promptdiffusion.planning import PURE_NOISE, Steps, draw_plans, encoded
+from promptdiffusion.progress import notify
 from promptdiffusion.prompting import hidden_for, tokenized
 from promptdiffusion.request import Request
 from promptdiffusion.seeds import derive_seed, seeded_generator
@@ -88,10 +89,15 @@ class Writer:
                 texts |= zip(batch, self._write_batch([orders[index] for index in batch]), strict=True)
         return [texts[index] for index in range(len(orders))]
 
+    def warn(self, requests: Sequence[Request], own_texts: Sequence[str]) -> None:
+        shown = {*own_texts, *(text for r in requests for text in (*r.examples, r.like, r.towards) if text)}
+        if cut := sum(len(text.split()) > examples.MOST_WORDS for text in shown):
+            notify(f"Texts that are cut to the model's limit of {examples.MOST_WORDS} words: {cut:,}.")
+
     def encode(self, texts: Sequence[str]) -> Tensor:
         return self.model.planner.plans(texts)
 
-    def decode(
+    def from_plans(
         self, plans: Tensor, seeds: Sequence[int], log_snr: Tensor | None = None, brief: Brief = _BLANK
     ) -> list[str]:
         """With `log_snr`, the plans are noisy already."""
@@ -106,7 +112,7 @@ class Writer:
                 self.model, [brief], encoded(self.model, [brief]), [seed], self.sampling(brief), self._settings, seen
             )
         z_t, levels = map(torch.cat, zip(*seen[:: -(-len(seen) // MOST_WATCHED_STEPS)], strict=True))
-        texts = self.decode(z_t, [seed] * len(levels), levels.clamp(*PLAN_LOG_SNR), brief)
+        texts = self.from_plans(z_t, [seed] * len(levels), levels.clamp(*PLAN_LOG_SNR), brief)
         return list(zip((-levels).sigmoid().tolist(), texts, strict=True))
 
     def expected_plans(self, requests: Sequence[Request]) -> Tensor:

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from promptdiffusion import PromptDiffusion, Settings
-from promptdiffusion.augmentation.fluency import surprise
+from promptdiffusion.paper.fluency import surprise
 from promptdiffusion.metrics.matching import ends_sentence, states_value
 from promptdiffusion.storage import SHIPPED_MODEL, PaperFolder
 from promptdiffusion.training.paper.recipes import load_recipe

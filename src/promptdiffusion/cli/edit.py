@@ -11,15 +11,14 @@ from promptdiffusion.request import Request, blend_requests
 def edit(
     text: Annotated[str, Argument(help="The text to start from.")],
     set_: options.Set = None,
+    prompt: Annotated[str | None, Option(help='How to change it, such as "make it polite".')] = None,
     avoid: options.Avoid = None,
     keep: options.Keep = None,
-    strength: Annotated[
-        float | None, Option(help="From 0, a copy, to 1, free. Default: 0.2 to 0.7, by the kind of edit.")
-    ] = None,
+    strength: Annotated[float | None, Option(help="From 0, a copy, to 1, free.")] = None,
     n: Annotated[int, Option("-n", help="Versions of the text.")] = 1,
     seed: options.Seed = None,
     format_: options.Format = None,
-    verify: options.Verify = False,
+    verify: options.Verify = None,
     unique: options.Unique = False,
     allow_unknown: options.AllowUnknown = False,
     model: options.ModelOption = None,
@@ -29,10 +28,13 @@ def edit(
     device: options.Device = "auto",
     precision: options.Precision = "auto",
     backbone: options.BackboneOption = None,
+    embedder: options.EmbedderOption = None,
 ) -> None:
     """Rewrite a text: in other words, or with a fact or its class changed."""
     attributes = options.pairs(set_, "--set")
-    request = Request(edit=text, attributes=attributes, avoid=options.avoided(avoid), keep=keep, strength=strength)
+    request = Request(
+        edit=text, prompt=prompt, attributes=attributes, avoid=options.avoided(avoid), keep=keep, strength=strength
+    )
 
     from promptdiffusion.cli.writing import Writing
     from promptdiffusion.settings import Settings
@@ -47,6 +49,7 @@ def edit(
         device=device,
         precision=precision,
         backbone=backbone,
+        embedder=embedder,
         format_=format_,
     ).run([("", request)], n, seed)
 
@@ -64,6 +67,7 @@ def blend(
     device: options.Device = "auto",
     precision: options.Precision = "auto",
     backbone: options.BackboneOption = None,
+    embedder: options.EmbedderOption = None,
 ) -> None:
     """Write texts at even steps from the subject of one text to that of another."""
     requests = [("", request) for request in blend_requests(first, second, points)]
@@ -79,5 +83,6 @@ def blend(
         device=device,
         precision=precision,
         backbone=backbone,
+        embedder=embedder,
         format_=format_,
     ).run(requests, 1, seed)

@@ -1,18 +1,30 @@
 """`promptdiffusion generate`"""
 
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
-from typer import Option
+from typer import Argument, Option
 
 from promptdiffusion.cli import options
 from promptdiffusion.errors import PromptDiffusionError
 from promptdiffusion.files import json_lines
+from promptdiffusion.tables.records import Records, read_records
 
 
 def generate(
+    prompt: Annotated[str | None, Argument(help="What to write, in your own words.")] = None,
     set_: options.Set = None,
-    only: Annotated[bool, Option("--only", help="State these attributes and no others.")] = False,
+    only: Annotated[
+        bool | None, Option("--only/--invent", help="State the facts and no others, as by default, or add details.")
+    ] = None,
+    records: Annotated[Path | None, Option(help="A table: write about each row, and keep its columns.")] = None,
+    column: Annotated[
+        list[str] | None, Option(help="A column of --records to state; repeatable. Default: all.")
+    ] = None,
+    sheet: options.Sheet = None,
+    encoding: options.Encoding = None,
+    fill: Annotated[str | None, Option(help="A text with gaps to fill, each written as ___.")] = None,
     example: Annotated[list[str] | None, Option(help="A text of the class; repeatable. Needs no label.")] = None,
     like: Annotated[str | None, Option(help="Write new text on the subject of this one.")] = None,
     retrieve_from: Annotated[Path | None, Option(help="Find the example in this file of your own texts.")] = None,
@@ -31,7 +43,7 @@ def generate(
     resume: Annotated[bool, Option("--resume", help="Continue an interrupted run into --out.")] = False,
     force: Annotated[bool, Option("--force", help="Replace --out.")] = False,
     unique: options.Unique = False,
-    verify: options.Verify = False,
+    verify: options.Verify = None,
     allow_unknown: options.AllowUnknown = False,
     model: options.ModelOption = None,
     fast: options.Fast = False,
@@ -48,9 +60,12 @@ def generate(
     device: options.Device = "auto",
     precision: options.Precision = "auto",
     backbone: options.BackboneOption = None,
+    embedder: options.EmbedderOption = None,
 ) -> None:
-    """Write texts that obey a request."""
-    flags = {
+    """Write texts from a prompt, facts, examples or keywords. All of these combine."""
+    flags: dict[str, Any] = {
+        "prompt": prompt,
+        "fill": fill,
         "attributes": options.pairs(set_, "--set"),
         "only": only,
         "examples": example,
@@ -61,15 +76,25 @@ def generate(
         "avoid": options.avoided(avoid),
         "weights": options.pairs(weight, "--weight"),
     }
-    if requests is not None and (
-        set_ or only or example or keep or avoid or weight or (like, length, pos) != (None, None, None)
-    ):
+    if requests is not None and (records or any(value not in (None, {}, []) for value in flags.values())):
         raise PromptDiffusionError("--requests does not combine with other controls; put them in its lines.")
+    if records is None and (column or sheet or encoding):
+        raise PromptDiffusionError("--column, --sheet and --encoding are for a table; give it as --records.")
     if resume and out is None:
         raise PromptDiffusionError("--resume continues a file; name it with --out.")
-    for role, path in {"requests file": requests, "file to retrieve from": retrieve_from}.items():
+    for role, path in {
+        "requests file": requests,
+        "table of records": records,
+        "file to retrieve from": retrieve_from,
+    }.items():
         if out is not None and path is not None and out.resolve() == path.resolve():
             raise PromptDiffusionError(f"--out is the {role} itself; choose another.")
+
+    asked: Iterable[tuple[str, Any]] = [("", flags)] if requests is None else json_lines(requests)
+    table = None
+    if records is not None:
+        read = read_records(records, column or (), sheet, encoding)
+        table, asked = read.table, _of_records(read, flags)
 
     from promptdiffusion.cli.writing import Writing
     from promptdiffusion.settings import Settings
@@ -95,10 +120,19 @@ def generate(
         device=device,
         precision=precision,
         backbone=backbone,
+        embedder=embedder,
+        records=table,
         format_=format_,
         system=system,
         retrieve_from=retrieve_from,
         out=out,
         resume=resume,
         force=force,
-    ).run([("", flags)] if requests is None else json_lines(requests), n, seed)
+    ).run(asked, n, seed)
+
+
+def _of_records(read: Records, flags: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any]]]:
+    for row, facts in enumerate(read.facts):
+        if not facts:
+            raise PromptDiffusionError(f"{read.table.place(row)} has nothing to state; fill or remove it.")
+        yield read.table.place(row), flags | {"attributes": facts | flags["attributes"]}

@@ -7,19 +7,25 @@ from typer import Option
 
 from promptdiffusion.errors import PromptDiffusionError
 
-ModelOption = Annotated[Path | None, Option("--model", help="A model folder. Default: the shipped model.")]
-Fast = Annotated[bool, Option("--fast", help="Fewer steps, a shortlist of words and, on x86, 8-bit weights.")]
-Set = Annotated[list[str] | None, Option("--set", metavar="FIELD=VALUE", help="An attribute; repeatable.")]
+ModelOption = Annotated[Path | None, Option("--model", help="A model folder. Default: the one in the package.")]
+Fast = Annotated[bool, Option("--fast", help="Trade some quality for speed.")]
+Set = Annotated[
+    list[str] | None, Option("--set", metavar="FIELD=VALUE", help="A fact to state, or a class; repeatable.")
+]
 Avoid = Annotated[list[str] | None, Option(metavar="FIELD=VALUE", help="A value to steer away from; repeatable.")]
 Keep = Annotated[list[str] | None, Option(metavar="PHRASE", help="Write this word for word; repeatable.")]
 Seed = Annotated[int | None, Option(help="Repeats a run. Default: a new one, which is printed.")]
 Format = Annotated[str | None, Option("--format", help="text or jsonl.")]
 Unique = Annotated[bool, Option("--unique", help="Redraw duplicates.")]
-AllowUnknown = Annotated[bool, Option("--allow-unknown", help="Accept values and pairings the model never saw.")]
-Verify = Annotated[bool, Option("--verify", help="Redraw texts that miss a control, and mark any that still do.")]
+AllowUnknown = Annotated[bool, Option("--allow-unknown", help="Accept a label that a model of your table never saw.")]
+Verify = Annotated[
+    bool | None,
+    Option("--verify/--no-verify", help="Check each text. Default: on, but for a model of the paper's form."),
+]
 Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.")]
 Precision = Annotated[str, Option(help="auto, fp32, bf16 or fp16.")]
-BackboneOption = Annotated[str | None, Option("--backbone", help="A folder that holds BART, for use offline.")]
+BackboneOption = Annotated[str | None, Option("--backbone", help="A folder that holds the backbone, for use offline.")]
+EmbedderOption = Annotated[str | None, Option("--embedder", help="A folder that holds the sentence encoder, likewise.")]
 DataDir = Annotated[Path | None, Option(help="A folder with a folder for each corpus. Default: download.")]
 TaggerOption = Annotated[
     str, Option("--tagger", envvar="PROMPTDIFFUSION_TAGGER", help="A spaCy model's name or folder.")
@@ -52,7 +58,7 @@ LongTexts = Annotated[str, Option(help="cut, to keep a long text's first sentenc
 Redact = Annotated[bool, Option("--redact", help="Mask e-mail addresses and long numbers before training.")]
 StartFrom = Annotated[Path | None, Option(help="The model to start from. Default: the shipped one.")]
 TrainingBackbone = Annotated[
-    str | None, Option("--backbone", help="A folder that holds BART, or another BART-shaped model to train from.")
+    str | None, Option("--backbone", help="A folder that holds the backbone, or another encoder-decoder to train from.")
 ]
 Minutes = Annotated[float | None, Option(help="Fit training into about this many minutes.")]
 TrainingSteps = Annotated[int | None, Option("--steps", help="Share this many training steps among the stages.")]

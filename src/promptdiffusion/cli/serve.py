@@ -17,6 +17,7 @@ def serve(
     device: options.Device = "auto",
     precision: options.Precision = "auto",
     backbone: options.BackboneOption = None,
+    embedder: options.EmbedderOption = None,
 ) -> None:
     """Open a playground in the browser, with an HTTP API."""
     extra("gradio", "playground")
@@ -24,5 +25,7 @@ def serve(
     from promptdiffusion.pipeline import PromptDiffusion
     from promptdiffusion.playground.server import start
 
-    loaded = PromptDiffusion.from_pretrained(model, device=device, precision=precision, backbone=backbone, fast=fast)
+    loaded = PromptDiffusion.from_pretrained(
+        model, device=device, precision=precision, backbone=backbone, embedder=embedder, fast=fast
+    )
     start(loaded, host, port, share=share).block_thread()

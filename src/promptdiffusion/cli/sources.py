@@ -4,33 +4,39 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from promptdiffusion.drawing import write_in_batches
 from promptdiffusion.errors import PromptDiffusionError
+from promptdiffusion.forms import marking
 from promptdiffusion.pipeline import PromptDiffusion, RequestLike, check_requests
 from promptdiffusion.request import Request, Result
 from promptdiffusion.runtime import Runtime
 from promptdiffusion.settings import Sampling, Settings
-from promptdiffusion.storage import PaperFolder, rival_in
-
-Batches = Iterator[tuple[int, list[Result]]]
+from promptdiffusion.storage import open_model, rival_in
 
 
 class OurSource:
     def __init__(self, model: Path | None, settings: Settings, is_retrieving: bool, fast: bool) -> None:
-        self._folder, self._settings, self._is_retrieving = PaperFolder.open(model), settings, is_retrieving
+        self._folder, self._settings, self._is_retrieving = open_model(model), settings, is_retrieving
         self._fast = fast
         self.identity: object = (self._folder.weights_sha256, self._folder.config.defaults, fast)
 
     def check(self, requests: Iterable[tuple[str, RequestLike]], n: int) -> list[Request]:
         return check_requests(requests, n, self._folder.config.catalogue, self._settings, self._is_retrieving)
 
-    def load(self, runtime: Runtime, backbone: str | None) -> None:
-        self._pipeline = PromptDiffusion(self._folder.load(runtime, backbone), fast=self._fast)
+    def load(self, runtime: Runtime, backbone: str | None, embedder: str | None) -> None:
+        self._pipeline = PromptDiffusion(self._folder.load(runtime, backbone, embedder), fast=self._fast)
 
-    def batches(
+    def stream(
         self, requests: Sequence[Request], n: int, seed: int, own_texts: Sequence[str], start: int, seen: set[str]
-    ) -> Batches:
-        return self._pipeline._batches(requests, n, seed, self._settings, own_texts, start, seen)
+    ) -> Iterator[Result]:
+        return self._pipeline.stream(
+            requests,
+            n=n,
+            seed=seed,
+            settings=self._settings,
+            retrieve_from=own_texts or None,
+            start=start,
+            written=seen,
+        )
 
 
 class RivalSource:
@@ -50,15 +56,14 @@ class RivalSource:
         config = self._folder.config
         return check_requests(requests, n, config.catalogue, self._settings, False, lambda r: Goal.of(r, config))
 
-    def load(self, runtime: Runtime, backbone: str | None) -> None:
+    def load(self, runtime: Runtime, backbone: str | None, embedder: str | None) -> None:
         self._rival = self._folder.load(runtime, backbone)
 
-    def batches(
+    def stream(
         self, requests: Sequence[Request], n: int, seed: int, own_texts: Sequence[str], start: int, seen: set[str]
-    ) -> Batches:
-        return write_in_batches(
-            self._rival, self._folder.config.catalogue, requests, n, seed, self._settings, start, seen
-        )
+    ) -> Iterator[Result]:
+        drawing = marking(self._rival, self._folder.config.catalogue, requests, self._settings)
+        return drawing.results(requests, n, seed, start, seen, None)
 
 
 def open_source(

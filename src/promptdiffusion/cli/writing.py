@@ -1,7 +1,7 @@
-"""What `generate`, `edit` and `blend` share: checking requests, loading a model and printing its texts."""
+"""What `generate`, `edit` and `blend` share: checking requests, loading a model and giving out its texts."""
 
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,9 +10,13 @@ from promptdiffusion.errors import PromptDiffusionError
 from promptdiffusion.output import OutputFile, choose_format, format_lines
 from promptdiffusion.pipeline import RequestLike, new_seed
 from promptdiffusion.progress import notify
+from promptdiffusion.request import Result
 from promptdiffusion.retrieval import check_texts
 from promptdiffusion.runtime import Runtime
 from promptdiffusion.settings import Settings
+from promptdiffusion.table_output import TextTable
+from promptdiffusion.tables.table import Table
+from promptdiffusion.tables.writing import SUFFIXES, check_suffix
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,33 +27,25 @@ class Writing:
     device: str
     precision: str
     backbone: str | None
+    embedder: str | None
     format_: str | None
     system: str | None = None
     retrieve_from: Path | None = None
+    records: Table | None = None
     out: Path | None = None
     resume: bool = False
     force: bool = False
 
     def run(self, requests: Iterable[tuple[str, RequestLike]], n: int, seed: int | None) -> None:
         """Each request comes with where it was found."""
-        format_ = choose_format(self.format_, self.out)
+        table, given = self._table(n), list(requests)
+        format_ = "jsonl" if table else choose_format(self.format_, self.out)
         runtime = Runtime.choose(self.device, self.precision, fast=self.fast)
         source = open_source(self.model, self.system, self.settings, self.retrieve_from is not None, self.fast)
-        checked = source.check(requests, n)
+        checked = source.check(given, n)
         if not checked:
             raise PromptDiffusionError("The file of --requests holds no requests; write one JSON object a line.")
         own_texts: Sequence[str] = [] if self.retrieve_from is None else check_texts(self.retrieve_from)
-
-        if self.out is None:
-            source.load(runtime, self.backbone)
-            if seed is None:
-                seed = new_seed()
-                notify(f"Seed {seed}")
-            for _, results in source.batches(checked, n, seed, own_texts, 0, set()):
-                sys.stdout.buffer.write(format_lines(results, format_))
-                sys.stdout.flush()
-            return
-
         run = {
             "requests": (checked, n),
             **{name.replace("_", " "): value for name, value in vars(self.settings).items()},
@@ -57,9 +53,62 @@ class Writing:
             "texts to retrieve from": own_texts,
             "format": format_,
         }
-        file = OutputFile(self.out, format_, run, seed, resume=self.resume, force=self.force)
-        source.load(runtime, self.backbone)
+        lines = self._lines_beside(self.out) if self.out and table else self.out
+        file = lines and OutputFile(lines, format_, run, seed, resume=self.resume, force=self.force)
+        source.load(runtime, self.backbone, self.embedder)
+        run_seed = file.seed if file else new_seed() if seed is None else seed
         if seed is None:
-            notify(f"Seed {file.seed}")
-        seen = file.texts() if self.settings.unique else set()
-        file.write(source.batches(checked, n, file.seed, own_texts, file.start, seen))
+            notify(f"Seed {run_seed}")
+        seen = file.texts() if file and self.settings.unique else set()
+        failures: list[str] = []
+
+        def reported() -> Iterator[Result]:
+            for result in source.stream(checked, n, run_seed, own_texts, file.start if file else 0, seen):
+                if result.is_withheld:
+                    failures.append(": ".join(filter(None, [given[result.index // n][0], result.failure])))
+                    if len(checked) * n > 1:
+                        notify(failures[-1])
+                yield result
+
+        withheld = file.write(reported(), self.settings.batch_size) if file else _print(reported(), format_, table)
+        if table and self.out and lines:
+            table.write(self.out, lines)
+            lines.unlink()
+        if withheld:
+            some = f"{withheld:,} of {len(checked) * n:,} texts were not written, as no draft met their request; see above."
+            raise PromptDiffusionError(failures[0] if failures and len(checked) * n == 1 else some)
+
+    def _table(self, n: int) -> TextTable | None:
+        """A file is what its name says. JSON Lines keeps its seeds and requests, unless there are columns to keep."""
+        suffix = self.out.suffix.lower() if self.out else ""
+        is_named = suffix in SUFFIXES and suffix != ".jsonl"
+        if is_named and self.format_:
+            raise PromptDiffusionError(f"{self.out} is a table, by its name; leave out --format, or rename it.")
+        if not is_named and (self.records is None or self.format_):
+            return None
+        if self.out:
+            check_suffix(self.out)
+        return TextTable(self.records, n)
+
+    def _lines_beside(self, out: Path) -> Path:
+        """A table cannot grow a batch at a time, so its texts wait in this file."""
+        if not out.parent.is_dir() or out.is_dir():
+            raise PromptDiffusionError(f"Cannot write {out}; give --out a plain file in a folder that exists.")
+        if out.exists() and not self.force:
+            raise PromptDiffusionError(f"{out} already exists; choose another --out, or replace it with --force.")
+        return out.with_name(out.name + ".texts")
+
+
+def _print(results: Iterable[Result], format_: str, table: TextTable | None) -> int:
+    """Returns how many texts were withheld."""
+    withheld, texts = 0, []
+    for result in results:
+        withheld += result.is_withheld
+        if table:
+            texts.append((result.index, result.text))
+        else:
+            sys.stdout.buffer.write(format_lines([result], format_))
+            sys.stdout.flush()
+    if table:
+        sys.stdout.buffer.write(table.as_csv(texts).encode())
+    return withheld

@@ -1,6 +1,8 @@
 """Finding values, phrases and words in a text."""
 
 import re
+import unicodedata
+from collections.abc import Collection
 from functools import lru_cache
 
 LENGTH_TOLERANCE = 2
@@ -35,3 +37,18 @@ def split_words(text: str) -> list[str]:
 
 def count_words(text: str) -> int:
     return len(split_words(text))
+
+
+def spelling(given: str, known: Collection[str]) -> str | None:
+    """The known name that is meant. Signs count first, so that the labels `1` and `-1` stay apart."""
+    if given in known:
+        return given
+    for key in (lambda name: "".join(name.casefold().split()), _key):
+        if found := [candidate for candidate in known if key(candidate) == key(given)]:
+            return found[0] if len(found) == 1 else None
+    return None
+
+
+def _key(name: str) -> str:
+    """Equal for `eatType` and `eat_type`, and for `Café` and `cafe`."""
+    return re.sub(r"\b-\b|[\s_\u0300-\u036f]", "", unicodedata.normalize("NFKD", name).casefold())

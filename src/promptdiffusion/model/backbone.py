@@ -1,5 +1,6 @@
 """A pretrained encoder-decoder of `transformers`, frozen, with low-rank adapters on its linear layers."""
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -9,6 +10,7 @@ from peft.tuners.lora import LoraLayer
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 from transformers import AutoModelForSeq2SeqLM
+from transformers.activations import NewGELUActivation
 
 from promptdiffusion.model.pretrained import load_pretrained
 from promptdiffusion.model.vocabulary import Vocabulary
@@ -36,6 +38,8 @@ class Backbone(nn.Module):
         super().__init__()
         self.name, self.runtime = name_or_folder, runtime
         self.network, tokenizer = load_pretrained(name_or_folder, AutoModelForSeq2SeqLM, runtime.dtype)
+        if runtime.device.type == "cpu":
+            self.network.set_attn_implementation("eager")  # for texts this short, the fused kernel is the slower
         self.vocabulary = Vocabulary(tokenizer)
         output_layer = self.network.get_output_embeddings()
         self.width: int = output_layer.in_features
@@ -46,6 +50,17 @@ class Backbone(nn.Module):
         for weight in self.network.parameters():
             if weight.requires_grad:
                 weight.data = weight.data.float()
+        for name, module in list(self.network.named_modules()):
+            if isinstance(module, LoraLayer):
+                module.cast_input_dtype_enabled = False  # autocast would only cast it back
+            elif isinstance(module, NewGELUActivation):
+                self.network.set_submodule(name, nn.GELU("tanh"))  # the same function, in one pass and not eight
+
+    @property
+    def fingerprint(self) -> str:
+        """Tells a copy of one model from another model of its shape, in fp32 and bf16 alike."""
+        weights = self.network.get_input_embeddings().weight[-1].bfloat16()
+        return hashlib.sha256(repr(weights.tolist()).encode()).hexdigest()[:16]
 
     @property
     def decoder_layers(self) -> nn.ModuleList:

@@ -5,6 +5,7 @@ from typing import Any
 from pydantic import Field
 
 from promptdiffusion.config import Frozen
+from promptdiffusion.controls.catalogue import OpenCatalogue
 from promptdiffusion.diffusion.schedules import ScheduleName
 from promptdiffusion.model.layers import HEAD_WIDTH
 from promptdiffusion.settings import Sampling
@@ -37,8 +38,14 @@ class Defaults(Frozen):
 
 class ModelConfig(Frozen):
     backbone: str
+    backbone_fingerprint: str = ""
     embedder: str
     shape: Shape
     classes: dict[str, tuple[str, ...]]  # by field: the values that a text shows and does not state
+    closed_fields: tuple[str, ...] = ()  # those of them that take no other value
     defaults: Defaults
     training: dict[str, Any] = Field(default_factory=dict)  # how it was made; generation does not read it
+
+    @property
+    def catalogue(self) -> OpenCatalogue:
+        return OpenCatalogue(self.classes, self.closed_fields)

@@ -100,7 +100,7 @@ class Decoder(nn.Module):
                 encoder_outputs=(memory.states,),
                 attention_mask=memory.mask,
                 decoder_input_ids=tokens,
-                past_key_values=cache,
+                cache=cache,
                 use_cache=keep,
             )
         finally:

@@ -31,13 +31,18 @@ class Model(nn.Module):
         self.decoder = Decoder(config.shape, self.backbone, self.planner.width)
         self.to(runtime.device).eval()
 
+    @property
+    def plan_shape(self) -> tuple[int, int]:
+        return 1, self.planner.width
+
     def own_state(self) -> dict[str, Tensor]:
         """What we trained or fitted, and nothing of the pretrained models'."""
         return {n: t for n, t in self.state_dict().items() if not n.startswith("backbone.") or ".lora_" in n}
 
     def load_own_state(self, state: dict[str, Tensor]) -> None:
-        if state.keys() != self.own_state().keys():
-            raise RuntimeError("the weights have other names")
+        is_same_backbone = self.config.backbone_fingerprint in ("", self.backbone.fingerprint)
+        if not is_same_backbone or state.keys() != self.own_state().keys():
+            raise RuntimeError("the weights are another model's")
         self.load_state_dict(state, strict=False)
 
     def read(self, tokens: Tensor, anchor_ids: Sequence[Sequence[int]], anchor_weights: Tensor) -> EncodedPrompts:

@@ -1,12 +1,11 @@
 """The fields, values and lengths a model knows, and checking a request against them."""
 
-import re
-import unicodedata
 from collections.abc import Collection, Mapping
 
 from pydantic import BaseModel, ConfigDict
 
 from promptdiffusion.errors import PromptDiffusionError, closest
+from promptdiffusion.metrics.matching import spelling
 from promptdiffusion.request import Request
 
 DOMAIN_FIELD = "domain"
@@ -56,6 +55,10 @@ class Catalogue(BaseModel):
 
     def resolve(self, request: Request, *, allow_unknown: bool = False) -> Request:
         """The request in the model's own spelling, or an error that names the nearest valid one."""
+        if request.prompt or request.fill:
+            raise PromptDiffusionError(
+                "This model is of the paper's form, which reads no prompt and fills no gap; use the default model."
+            )
         attributes: dict[str, str] = {}
         for given_field, given_value in request.attributes.items():
             field = self._field(given_field)
@@ -93,7 +96,7 @@ class Catalogue(BaseModel):
         return weights
 
     def _field(self, given: str) -> str:
-        field = _spelling(given, self.fields)
+        field = spelling(given, self.fields)
         if field is None:
             raise PromptDiffusionError(
                 f"Unknown field {given[:50]!r}; did you mean {closest(given, self.fields, 1)}? "
@@ -103,7 +106,7 @@ class Catalogue(BaseModel):
 
     def _value(self, field: str, given: str, other_remedy: str | None) -> str:
         """With no `other_remedy`, a new value stands as it is."""
-        value = _spelling(given, self.fields[field])
+        value = spelling(given, self.fields[field])
         if value is None and other_remedy is not None:
             raise PromptDiffusionError(
                 f"The model never saw {field}={given!r}; the closest known values are "
@@ -121,18 +124,3 @@ def _check_length(request: Request, domains: Collection[Domain]) -> None:
             f"{subject} is outside this model's range of {fewest} to {most} words for such a text; "
             f"the nearest valid length is {min(max(words, fewest), most)}."
         )
-
-
-def _spelling(given: str, known: Collection[str]) -> str | None:
-    """Signs count first, so that the labels `1` and `-1` stay apart."""
-    if given in known:
-        return given
-    for key in (lambda name: "".join(name.casefold().split()), _key):
-        if found := [candidate for candidate in known if key(candidate) == key(given)]:
-            return found[0] if len(found) == 1 else None
-    return None
-
-
-def _key(name: str) -> str:
-    """Equal for `eatType` and `eat_type`, and for `Café` and `cafe`."""
-    return re.sub(r"\b-\b|[\s_\u0300-\u036f]", "", unicodedata.normalize("NFKD", name).casefold())

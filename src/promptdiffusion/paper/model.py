@@ -38,6 +38,10 @@ class PaperModel(nn.Module):
         self.prompt_encoder = PromptEncoder(self.codec, joined=joined)
         self.to(backbone.runtime.device)
 
+    @property
+    def plan_shape(self) -> tuple[int, int]:
+        return self.config.codec.plan_vectors, self.config.codec.latent_width
+
     def own_state(self) -> dict[str, Tensor]:
         return self.state_dict()
 

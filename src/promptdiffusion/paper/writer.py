@@ -1,7 +1,7 @@
 """Request to prompt to latent to text."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
 from functools import partial
 from itertools import zip_longest
@@ -13,10 +13,11 @@ from torch.nn.utils.rnn import pad_sequence
 
 from promptdiffusion.diffusion.guidance import anchored, classifier_free, shifted, watched
 from promptdiffusion.diffusion.process import Denoiser
-from promptdiffusion.diffusion.samplers import SAMPLERS
+from promptdiffusion.diffusion.samplers import SAMPLERS, estimate, sample
 from promptdiffusion.diffusion.schedules import SCHEDULES, noise_levels
 from promptdiffusion.model.layers import normalise
-from promptdiffusion.paper.editing import PURE_NOISE, Edit
+from promptdiffusion.paper.editing import PURE_NOISE, Edit, loses_name
+from promptdiffusion.paper.fluency import surprise
 from promptdiffusion.paper.latent_reader import PLAN_LOG_SNR, WORDING_LOG_SNR, DecoderInput
 from promptdiffusion.paper.model import PaperModel
 from promptdiffusion.paper.own_names import OwnNames
@@ -24,12 +25,15 @@ from promptdiffusion.paper.phrases import with_phrases
 from promptdiffusion.paper.prompt import Prompt
 from promptdiffusion.paper.search import decode
 from promptdiffusion.paper.steering import NO_SHIFT, Shift, shifts, with_implied_domain
+from promptdiffusion.progress import notify
 from promptdiffusion.request import Request
 from promptdiffusion.seeds import seeded_generator
 from promptdiffusion.settings import Sampling, Settings
 
 FEWEST_FAST_STEPS = 4
 MOST_WATCHED_STEPS = 16
+SHORT_LIKE_WORDS = 15  # a plan holds nearly every word of a shorter text
+EXPECTED_GUIDANCE, EXPECTED_AT = 2.0, -9.0  # the second is a log SNR
 
 
 class Order(NamedTuple):
@@ -88,6 +92,50 @@ class PaperWriter:
                 placeholders=method.placeholders,
             )
         return [*zip((-levels).sigmoid().tolist(), map(order.names.restored, drafts), strict=True), (0.0, text)]
+
+    @torch.no_grad()
+    def encode(self, texts: Sequence[str]) -> Tensor:
+        encoder = self._model.codec.encoder
+        with self._model.backbone.runtime.autocast():
+            return encoder.plan(*encoder.read(texts))
+
+    @torch.no_grad()
+    def from_plans(self, plans: Tensor, seeds: Sequence[int]) -> list[str]:
+        sampling = self._settings._over(Sampling(plan_log_snr=max(PLAN_LOG_SNR), repeat_penalty=3))
+        given = self.decoder_input(plans.to(self._model.backbone.runtime.device), [Prompt()] * len(plans), sampling)
+        with self._model.backbone.runtime.autocast():
+            return self.decode(given, seeds, sampling)
+
+    @torch.no_grad()
+    def expected_plans(self, requests: Sequence[Request]) -> Tensor:
+        model = self._model
+        blank = torch.zeros(len(requests), *model.plan_shape, device=model.backbone.runtime.device)
+        mask = torch.ones_like(blank[..., 0], dtype=torch.bool)
+        plain = [request.model_copy(update={"pos": None}) for request in requests]
+        prompts = [Prompt.of(request, model.config.catalogue.stand_ins(request)) for request in plain]
+        with model.backbone.runtime.autocast():
+            sides = [model.denoiser.bind(model.prompt_encoder(p), mask) for p in (prompts, [Prompt()] * len(prompts))]
+            return estimate(classifier_free(sides[0], sides[1], EXPECTED_GUIDANCE), blank, torch.tensor(EXPECTED_AT))
+
+    def surprise(self, texts: Sequence[str]) -> list[float]:
+        return surprise(self._model, texts)
+
+    def warn(self, requests: Sequence[Request], own_texts: Sequence[str]) -> None:
+        shown = {text for request in requests for text in request.texts}
+        self._warn_of_long_texts(shown, "A text of the request is", "texts of the requests are")
+        self._warn_of_long_texts(own_texts, "A text to retrieve from is", "texts to retrieve from are")
+        is_short = any(0 < len((request.like or "").split()) < SHORT_LIKE_WORDS for request in requests)
+        if is_short and not self._settings.closeness:
+            notify("A short text to resemble often comes back nearly as it is, or garbled; a longer one works better.")
+        if any(request.edit and loses_name(request, self._model.config.catalogue) for request in requests):
+            notify("The model knows no name in the text to edit, and may invent one; to keep yours, set it as name.")
+
+    def _warn_of_long_texts(self, texts: Iterable[str], one: str, several: str) -> None:
+        limit = self._model.config.codec.max_tokens
+        excess = [len(self._model.backbone.tokenize([text])[0]) - limit for text in texts]
+        if cut := [tokens for tokens in excess if tokens > 0]:
+            which, by = (one, "by") if len(cut) == 1 else (f"{len(cut):,} {several}", "by up to")
+            notify(f"{which} cut to the model's limit of {limit} tokens, {by} {max(cut):,} tokens.")
 
     def prepare(self, request: Request, seed: int) -> tuple[Method, Order]:
         catalogue, defaults = self._model.config.catalogue, self._model.config.defaults
@@ -149,12 +197,12 @@ class PaperWriter:
         denoiser = self._steered(prompts, steering, mask, sampling.guidance)
         denoiser = denoiser if seen is None else watched(denoiser, seen)
         sampler = self._settings.sampler if callable(self._settings.sampler) else SAMPLERS[sampling.sampler]
-        schedule = SCHEDULES[model.config.denoiser.schedule]
+        schedule, shape = SCHEDULES[model.config.denoiser.schedule], (*mask.shape, codec.latent_width)
         if edit is None:
             # Guidance pushes vectors off the sphere on which the codec's latents lie.
-            return normalise(sampler(denoiser, noise_levels(schedule, sampling.steps), noise)) * mask[..., None]
+            return normalise(sample(sampler, denoiser, noise_levels(schedule, sampling.steps), noise, shape)) * mask[..., None]
         source = encoder.plan(*encoder.read(sources))
-        z0 = sampler(anchored(denoiser, source, PURE_NOISE), edit.levels(schedule, sampling.steps), noise)
+        z0 = sample(sampler, anchored(denoiser, source, PURE_NOISE), edit.levels(schedule, sampling.steps), noise, shape)
         return edit.with_subject(normalise(z0), source, codec.gist_vectors)
 
     def _steered(

@@ -13,8 +13,8 @@ from promptdiffusion.training.budget import Budget
 from promptdiffusion.training.corpus_job import corpus_job
 from promptdiffusion.training.paper.corpus_job import corpus_job as paper_corpus_job
 from promptdiffusion.training.paper.run import InStages
-from promptdiffusion.training.recipe import Recipe, builds_on_default
 from promptdiffusion.training.paper.table_job import Start, announce, table_job
+from promptdiffusion.training.recipe import Recipe, builds_on_default
 from promptdiffusion.training.run import Run
 from promptdiffusion.training.table_report import report_on
 

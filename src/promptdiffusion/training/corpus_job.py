@@ -16,13 +16,12 @@ from promptdiffusion.seeds import derive_seed
 from promptdiffusion.training.card import write_card
 from promptdiffusion.training.loop import run_stage, seconds_per_step
 from promptdiffusion.training.mixture import Mixture
-from promptdiffusion.training.objective import WritingObjective
+from promptdiffusion.training.objective import CPU_ROWS, WritingObjective
 from promptdiffusion.training.recipe import Recipe
 from promptdiffusion.training.run import Run
 from promptdiffusion.training.run_folder import RunPlan
 
 STATISTICS_TEXTS = 8000
-CPU_ROWS = 16  # at a time; a step's gradient is summed over such batches
 REVIEWS = 4
 
 
@@ -86,9 +85,16 @@ class MixtureJob:
             "learning_rate": self.learning_rate,
             "minutes": round(state.seconds / 60, 1),
         }
-        model.config = model.config.model_copy(update={"training": self.record | record | cost})
+        made = {"training": self.record | record | cost, "backbone_fingerprint": model.backbone.fingerprint}
+        model.config = model.config.model_copy(update=made)
         model.card = write_card(model.config)
         return model
+
+
+def untrained(config: ModelConfig, runtime: Runtime, seed: int) -> Model:
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(derive_seed(seed, "weights"))
+        return Model(config, runtime)
 
 
 def corpus_job(
@@ -101,9 +107,7 @@ def corpus_job(
         classes=recipe.classes,
         defaults=recipe.defaults,
     )
-    with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(derive_seed(seed, "weights"))
-        model = Model(config, runtime)
+    model = untrained(config, runtime, seed)
     materials = {name: CORPORA[name](None if data_dir is None else Path(data_dir)) for name in recipe.mix}
     mixture = Mixture.of(materials, recipe.mix, recipe.classes, seed, tagger)
     record = {"credits": list(dict.fromkeys(own.credit for own in materials.values())), "mix": recipe.mix}

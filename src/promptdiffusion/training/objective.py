@@ -1,6 +1,7 @@
 """The two losses of the default recipe: the decoder's on tokens, and the denoiser's on plans."""
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from itertools import count
 from random import Random
 from typing import NamedTuple
@@ -11,6 +12,7 @@ from torch.nn.functional import cross_entropy
 from torch.optim import Optimizer
 from torch.utils.data import DataLoader, Dataset
 
+from promptdiffusion.controls import prompt_for
 from promptdiffusion.controls.rewrite import exact_strings
 from promptdiffusion.diffusion.process import add_noise, scales
 from promptdiffusion.diffusion.schedules import SCHEDULES
@@ -30,6 +32,7 @@ NO_PLAN_SHARE, NO_PROMPT_SHARE = 0.25, 0.1
 HIDING_SHARE = 0.12  # of the rows, in which values go as placeholders though they could be spelt
 NOISE_DRAWS = 4  # of each plan; they share the cost of encoding its prompt
 HELD_OUT_ROWS = 64  # of each task
+CPU_ROWS, POOLED_BATCHES = 16, 64  # a CPU sums a step's gradient over batches of so many rows
 LOADERS = 12  # processes that make batches for a GPU
 
 
@@ -51,10 +54,20 @@ class Losses(NamedTuple):
 class Batches(Dataset[Batch]):
     def __init__(self, model: Model, mixture: Mixture, rows: int, seed: int) -> None:
         self._model, self._mixture, self._rows, self._seed = model, mixture, rows, seed
+        self._pooled, self._pool = POOLED_BATCHES if rows <= CPU_ROWS else 1, lru_cache(maxsize=1)(self._batches_of)
 
     def __getitem__(self, number: int) -> Batch:
-        examples = [self._mixture[row] for row in range(number * self._rows, (number + 1) * self._rows)]
+        pool, place = divmod(number, self._pooled)
+        examples = self._pool(pool)[place]
         return self.of(examples, Random(derive_seed(self._seed, "hiding", number)))
+
+    def _batches_of(self, pool: int) -> list[list[Example]]:
+        """Small batches are made a pool at a time and sorted by length, since padding is what a CPU's time goes on."""
+        size = self._rows * self._pooled
+        examples = [self._mixture[row] for row in range(pool * size, (pool + 1) * size)]
+        examples.sort(key=lambda example: (len(example.text) // 50, len(prompt_for(example.brief))))
+        batches = [examples[start : start + self._rows] for start in range(0, size, self._rows)]
+        return Random(derive_seed(self._seed, "pool", pool)).sample(batches, len(batches))
 
     def of(self, examples: Sequence[Example], rng: Random) -> Batch:
         vocabulary, limit = self._model.backbone.vocabulary, self._model.config.shape.max_tokens

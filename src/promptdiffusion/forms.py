@@ -1,0 +1,41 @@
+"""The one place that tells the default form from the paper's when texts are written."""
+
+from collections.abc import Sequence
+
+from promptdiffusion.checking import CheckedWriter
+from promptdiffusion.controls.catalogue import OpenCatalogue
+from promptdiffusion.drawing import Drawing
+from promptdiffusion.model.model import Model
+from promptdiffusion.paper.catalogue import Catalogue
+from promptdiffusion.paper.checks import misses, unchecked
+from promptdiffusion.paper.writer import PaperWriter
+from promptdiffusion.progress import notify
+from promptdiffusion.request import Request, TextGenerator
+from promptdiffusion.settings import Settings
+from promptdiffusion.storage import AnyModel
+from promptdiffusion.writer import Writer
+
+AnyCatalogue = OpenCatalogue | Catalogue
+
+
+def writer_for(model: AnyModel, settings: Settings) -> Writer | PaperWriter:
+    """It checks nothing."""
+    return Writer(model, settings) if isinstance(model, Model) else PaperWriter(model, settings)
+
+
+def drawing_for(model: AnyModel, requests: Sequence[Request], settings: Settings) -> Drawing:
+    if not isinstance(model, Model):
+        return marking(PaperWriter(model, settings), model.config.catalogue, requests, settings)
+    if settings.verify is False:
+        return Drawing(Writer(model, settings), settings)
+    checked = CheckedWriter(Writer(model, settings))
+    return Drawing(checked, settings, checked.misses, is_strict=True)
+
+
+def marking(writer: TextGenerator, catalogue: Catalogue, requests: Sequence[Request], settings: Settings) -> Drawing:
+    """The paper's form and the rivals are checked only on demand, and only for the values that they know."""
+    if not settings.verify:
+        return Drawing(writer, settings)
+    if names := {name for request in requests for name in unchecked(request, catalogue)}:
+        notify(f"Not verified, for want of a judge: {', '.join(sorted(names))}.")
+    return Drawing(writer, settings, lambda text, request: misses(text, request, catalogue))
