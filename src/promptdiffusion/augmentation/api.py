@@ -3,13 +3,11 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 from promptdiffusion.augmentation.destination import Destination
 from promptdiffusion.augmentation.drafts import SavedDrafts
-from promptdiffusion.augmentation.fluency import surprise
 from promptdiffusion.augmentation.gain import Gain, check_measurable, hold_out, read_test
 from promptdiffusion.augmentation.growing import DRAFTING, Grower
 from promptdiffusion.augmentation.quota import Quota
@@ -18,17 +16,17 @@ from promptdiffusion.data.corpus import LabelledText
 from promptdiffusion.data.own_table import Label, OwnTable, Reading, label_name, label_of
 from promptdiffusion.errors import PromptDiffusionError
 from promptdiffusion.files import sole_writer
+from promptdiffusion.forms import AnyCatalogue, writer_for
 from promptdiffusion.model.outside_models import DEFAULT_EMBEDDER, SentenceEmbedder
-from promptdiffusion.paper.catalogue import Catalogue
-from promptdiffusion.paper.writer import PaperWriter
 from promptdiffusion.progress import notify
 from promptdiffusion.request import Request
 from promptdiffusion.runtime import Runtime
-from promptdiffusion.storage import PaperFolder
+from promptdiffusion.storage import open_model
 from promptdiffusion.tables.writing import mark_column
 from promptdiffusion.training.budget import Budget
-from promptdiffusion.training.paper.table_job import Start, announce, table_job
 from promptdiffusion.training.run import Run
+from promptdiffusion.training.table import announce
+from promptdiffusion.training.table_job import choose_start
 
 LISTED_LABELS = 20
 
@@ -96,29 +94,28 @@ def augment(
     own, test_rows = _split(whole, test, holdout, reading, seed)
     destination.rehearse(whole)
     if model is not None:
-        _check_knows(PaperFolder.open(model).config.catalogue, wanted, model)
+        _check_knows(open_model(model).config.catalogue, wanted, model)
     if test_rows and (model or start_from):
         notify(f"The gain will be too high if {model or start_from} was trained on any of the rows to test on.")
     similarity = SentenceEmbedder(str(embedder), runtime)
     _ = similarity.loaded  # a failed download must not cost a training run
 
     with sole_writer(destination.file):
-        start = Start.choose(model or start_from, backbone, None, runtime)
+        start = choose_start(
+            model or start_from, backbone, None, runtime, run is not None and run.folder.is_of_paper_form
+        )
         fitted = start.fit(own.texts, reading)
         announce(own, fitted, reading)
         if not resume:
             destination.discard_drafts()
         if run:
-            run.train(table_job(own, fitted, reading, start, seed))
+            run.train(start.job(own, fitted, reading, seed))
         # From its files, so that a resumed run has the same rounded weights.
-        folder = PaperFolder.open(model or destination.model)
-        trained = folder.load_on(start.backbone)
-        trained.codec.decoder.merge_adapters()
+        folder = open_model(model or destination.model)
+        writer = writer_for(folder.load(runtime, start.backbone_name).for_generation(), DRAFTING)
         identity = f"{folder.weights_sha256} {runtime.precision} {DRAFTING}"
-        drafts = SavedDrafts(PaperWriter(trained, DRAFTING), identity, destination.drafts)
-        screen = Screen(
-            fitted.texts, [text.text for text in whole.texts.values()], similarity, partial(surprise, trained)
-        )
+        drafts = SavedDrafts(writer, identity, destination.drafts)
+        screen = Screen(fitted.texts, [text.text for text in whole.texts.values()], similarity, writer.surprise)
         new = Grower(drafts, folder.config.catalogue, fitted.texts, screen, seed).grow(wanted)
         destination.write(whole, [(text.text, label_of(text)) for text in new])
         destination.discard_drafts()
@@ -154,15 +151,18 @@ def _split(
     return own, rows
 
 
-def _check_knows(catalogue: Catalogue, wanted: dict[Label, int], model: str | Path) -> None:
+def _check_knows(catalogue: AnyCatalogue, wanted: dict[Label, int], model: str | Path) -> None:
     for label in wanted:
         try:
-            catalogue.resolve(Request(attributes=dict(label)))
+            resolved = catalogue.resolve(Request(attributes=dict(label))).attributes
+            is_known = all(value in catalogue.fields.get(field, ()) for field, value in resolved.items())
         except PromptDiffusionError:
+            is_known = False
+        if not is_known:
             raise PromptDiffusionError(
                 f"{model} does not know {', '.join(map('='.join, label))}; "
                 "give a model that was trained on these labels, or --start-from in place of --model."
-            ) from None
+            )
 
 
 def _summary(result: Augmented, own: OwnTable, dropped: Counter[str]) -> Iterator[str]:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from promptdiffusion.augmentation.screening import Screen, in_words
 from promptdiffusion.data.corpus import LabelledText
 from promptdiffusion.data.own_table import Label, label_of
-from promptdiffusion.paper.catalogue import Catalogue
+from promptdiffusion.forms import AnyCatalogue
 from promptdiffusion.progress import progress
 from promptdiffusion.request import Request, TextGenerator
 from promptdiffusion.seeds import derive_seed
@@ -34,7 +34,7 @@ class _Candidate(NamedTuple):
 
 class Grower:
     def __init__(
-        self, generator: TextGenerator, catalogue: Catalogue, rows: Sequence[LabelledText], screen: Screen, seed: int
+        self, generator: TextGenerator, catalogue: AnyCatalogue, rows: Sequence[LabelledText], screen: Screen, seed: int
     ) -> None:
         self._generator, self._catalogue, self._screen, self._seed = generator, catalogue, screen, seed
         self._sources: dict[Label, list[str]] = defaultdict(list)

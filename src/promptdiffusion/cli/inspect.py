@@ -37,14 +37,14 @@ def inspect(
     own = OwnTable.read(data, reading)
 
     from promptdiffusion.runtime import Runtime
-    from promptdiffusion.training.inspection import describe, estimate
-    from promptdiffusion.training.paper.table_job import Start, table_job
+    from promptdiffusion.training.inspection import describe
+    from promptdiffusion.training.table_job import choose_start
 
-    start = Start.choose(start_from, backbone, None, Runtime.choose(device, precision))
+    start = choose_start(start_from, backbone, None, Runtime.choose(device, precision))
     fitted = start.fit(own.texts, reading)
-    _print("\n".join(describe(own, fitted, reading, start.recipe.codec.max_tokens)))
+    _print("\n".join(describe(own, fitted, reading)))
     if timing:
-        _print("\n" + estimate(table_job(own, fitted, reading, start, 0)))
+        _print("\n" + start.estimate(own, fitted, reading))
 
 
 def _print(text: str) -> None:

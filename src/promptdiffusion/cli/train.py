@@ -23,7 +23,9 @@ def train(
     long_texts: options.LongTexts = "cut",
     redact: options.Redact = False,
     start_from: options.StartFrom = None,
-    recipe: Annotated[str | None, Option(help="A TOML file or, with no DATA: multitask, e2e, prose or paper.")] = None,
+    recipe: Annotated[
+        str | None, Option(help="A TOML file or, with no DATA: default, multitask, e2e, prose or paper.")
+    ] = None,
     system: Annotated[str | None, Option(help="Train this rival in place of our model, such as gpt2.")] = None,
     data_dir: options.DataDir = None,
     minutes: options.Minutes = None,
@@ -39,7 +41,7 @@ def train(
     device: options.Device = "auto",
     precision: options.Precision = "auto",
 ) -> None:
-    """Adapt the shipped model to your table or, with no DATA, train a new one on a recipe's corpora."""
+    """Adapt the default model to your table or, with no DATA, train a new one on a recipe's corpora."""
     if system is not None:
         from promptdiffusion.research.baselines.folder import RivalFolder
         from promptdiffusion.research.baselines.job import RivalJob

@@ -25,7 +25,9 @@ _NUMBER_WORD = re.compile(rf"\b(?:{'|'.join(NUMBER_WORDS[2:])}|dozen|hundred|tho
 _WORD = re.compile(r"[^\W\d_]+")
 _SENTENCE_START = re.compile(r"""(?:^|[.!?:]["')]?\s)[\W_]*""", re.MULTILINE)
 NEGATION = re.compile(r"\b(?:not|no|never|none|neither|nor|nothing|nobody|without|cannot)\b|n['’]t\b", re.IGNORECASE)  # noqa: RUF001
-_DENIAL = re.compile(rf"{NEGATION.pattern}|\b(?:non|lacks?|lacking|out of(?! \d)|yet to|off(?![ -]\w)|banned)\b", re.IGNORECASE)
+_DENIAL = re.compile(
+    rf"{NEGATION.pattern}|\b(?:non|lacks?|lacking|out of(?! \d)|yet to|off(?![ -]\w)|banned)\b", re.IGNORECASE
+)
 _CLAUSE_BREAK = re.compile(r"[.;!?]\s|,|\b(?:but|and|with|though|although|while|however)\b", re.IGNORECASE)
 _EMPTY_WORDS = frozenset({"is", "has", "have", "was", "are", "can", "in", "on", "for", "of", "to", "the", "a", "flag"})
 STEM_LETTERS = 4

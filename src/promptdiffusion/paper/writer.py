@@ -77,10 +77,10 @@ class PaperWriter:
 
     @torch.no_grad()
     def watch(self, request: Request, seed: int) -> list[tuple[float, str]]:
-        """For each step, the share of noise in its latent and what the decoder makes of it. The last is the text."""
+        """For each step, the share of noise in its latent and what the decoder makes of it."""
         (method, order), seen = self.prepare(request, seed), list[tuple[Tensor, Tensor]]()
         with self._model.backbone.runtime.autocast():
-            (text,) = self._write_batch([order], method, seen)
+            self._write_batch([order], method, seen)
             z_t, levels = map(torch.cat, zip(*seen[:: -(-len(seen) // MOST_WATCHED_STEPS)], strict=True))
             size, counts = self._model.config.codec.plan_vectors, levels.new_tensor(order.request.word_count or 0)
             counts = counts.long().expand(len(levels))
@@ -91,7 +91,7 @@ class PaperWriter:
                 method.sampling.model_copy(update={"beams": 1}),
                 placeholders=method.placeholders,
             )
-        return [*zip((-levels).sigmoid().tolist(), map(order.names.restored, drafts), strict=True), (0.0, text)]
+        return list(zip((-levels).sigmoid().tolist(), map(order.names.restored, drafts), strict=True))
 
     @torch.no_grad()
     def encode(self, texts: Sequence[str]) -> Tensor:
@@ -200,9 +200,14 @@ class PaperWriter:
         schedule, shape = SCHEDULES[model.config.denoiser.schedule], (*mask.shape, codec.latent_width)
         if edit is None:
             # Guidance pushes vectors off the sphere on which the codec's latents lie.
-            return normalise(sample(sampler, denoiser, noise_levels(schedule, sampling.steps), noise, shape)) * mask[..., None]
+            return (
+                normalise(sample(sampler, denoiser, noise_levels(schedule, sampling.steps), noise, shape))
+                * mask[..., None]
+            )
         source = encoder.plan(*encoder.read(sources))
-        z0 = sample(sampler, anchored(denoiser, source, PURE_NOISE), edit.levels(schedule, sampling.steps), noise, shape)
+        z0 = sample(
+            sampler, anchored(denoiser, source, PURE_NOISE), edit.levels(schedule, sampling.steps), noise, shape
+        )
         return edit.with_subject(normalise(z0), source, codec.gist_vectors)
 
     def _steered(

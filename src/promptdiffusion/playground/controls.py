@@ -5,12 +5,50 @@ from typing import Any
 
 import gradio as gr
 
+from promptdiffusion.errors import PromptDiffusionError
 from promptdiffusion.paper.catalogue import Catalogue
 
 Values = Mapping[Any, Any]  # by component
 
 
+class OpenControls:
+    """For the default form, which takes any prompt, field and value."""
+
+    def __init__(self) -> None:
+        self._prompt = gr.Textbox(label="Prompt", placeholder="Write a complaint about a late parcel.")
+        self._facts = gr.Textbox(label="Facts, one a line", placeholder="name = The Olive\nfood = Ethiopian", lines=3)
+        self._examples = gr.Textbox(label="Examples, one a line", lines=2)
+        self._keep = gr.Textbox(label="Keep this phrase")
+        with gr.Row():
+            self._length = gr.Number(0, precision=0, label="Words (0 for any)", min_width=150)
+            self.seed = gr.Number(1, precision=0, label="Seed (empty for a new one)", min_width=150)
+        self._invent = gr.Checkbox(label="Let it add details to the facts")
+        self.verify = gr.State(True)
+        self.inputs = set(vars(self).values())
+
+    def changes(self, values: Values) -> dict[str, Any]:
+        facts = [line.partition("=") for line in _lines(values[self._facts])]
+        for line, _, _ in (fact for fact in facts if not fact[1]):
+            raise PromptDiffusionError(f"The fact {line[:50]!r} has no '='; write it as field = value.")
+        return {
+            "prompt": (values[self._prompt] or "").strip() or None,
+            "attributes": {field: value for field, _, value in facts},
+            "only": False if values[self._invent] else None,
+            "examples": _lines(values[self._examples]),
+            "keep": _lines(values[self._keep]),
+            "length": values[self._length] or None,
+        }
+
+    request = changes
+
+
+def _lines(text: str | None) -> list[str]:
+    return [line for line in (text or "").splitlines() if line.strip()]
+
+
 class Controls:
+    """For the paper's form, which takes only the fields and values that it knows."""
+
     def __init__(self, catalogue: Catalogue) -> None:
         self._catalogue, domains = catalogue, [*catalogue.domains]
         self._domain = gr.Radio(domains, value=domains[0], label="Domain", visible=len(domains) > 1)

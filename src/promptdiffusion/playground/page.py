@@ -7,7 +7,8 @@ import gradio as gr
 
 from promptdiffusion.errors import PromptDiffusionError
 from promptdiffusion.output import format_lines
-from promptdiffusion.playground.controls import Controls, Values
+from promptdiffusion.paper.catalogue import Catalogue
+from promptdiffusion.playground.controls import Controls, OpenControls, Values
 from promptdiffusion.playground.service import ADDED, MAX_TEXTS, REMOVED, Service, marked_changes
 from promptdiffusion.progress import collected_notices
 from promptdiffusion.request import Result, blend_requests
@@ -21,7 +22,9 @@ class Page:
         gr.Markdown("# promptdiffusion\nEverything that it writes is invented, the news included.")
         with gr.Row():
             with gr.Column(scale=2):
-                self._controls = Controls(service.catalogue)
+                self._controls = (
+                    Controls(known) if isinstance(known := service.catalogue, Catalogue) else OpenControls()
+                )
             with gr.Column(scale=3):
                 self._notice = gr.Textbox(label="Notice", visible=False, interactive=False, render=False)
                 self._prompt = gr.Textbox(label="The prompt as built", interactive=False, render=False)

@@ -4,14 +4,15 @@ import re
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 
+from promptdiffusion.controls import prompt_for
 from promptdiffusion.errors import PromptDiffusionError
+from promptdiffusion.forms import writer_for
 from promptdiffusion.paper.prompt import Prompt
 from promptdiffusion.paper.steering import shifts
-from promptdiffusion.paper.writer import PaperWriter
-from promptdiffusion.pipeline import PromptDiffusion, RequestLike, new_seed
+from promptdiffusion.pipeline import PromptDiffusion, RequestLike
 from promptdiffusion.request import Request, Result
-from promptdiffusion.seeds import derive_seed
 from promptdiffusion.settings import Settings
+from promptdiffusion.writer import Writer
 
 MAX_TEXTS = 16  # a call
 ADDED, REMOVED = "added", "removed"
@@ -20,19 +21,24 @@ ADDED, REMOVED = "added", "removed"
 class Service:
     def __init__(self, model: PromptDiffusion) -> None:
         self._model, self.catalogue = model, model._model.config.catalogue
-        self._writer = PaperWriter(model._model, Settings())
+        self._writer = writer_for(model._model, Settings())
 
     def generate(self, requests: Sequence[RequestLike], n: int, seed: int | None, *, verify: bool) -> list[Result]:
+        """The default form is always checked; `verify` asks the same of the paper's."""
         if not 1 <= len(requests) * n <= MAX_TEXTS:
             raise PromptDiffusionError(f"The playground writes 1 to {MAX_TEXTS} texts a call; ask for that many.")
-        return self._model.generate([*map(self._resolved, requests)], n=n, seed=seed, settings=Settings(verify=verify))
+        settings = Settings(verify=verify or None)
+        return self._model.generate([*map(self._resolved, requests)], n=n, seed=seed, settings=settings)
 
     def watch(self, request: RequestLike, seed: int | None) -> list[tuple[float, str]]:
         """It ends on the first text that `generate` writes for the same seed."""
-        return self._writer.watch(self._resolved(request), derive_seed(new_seed() if seed is None else seed, 0, 0))
+        (result,) = self.generate([request], 1, seed, verify=False)
+        return [*self._writer.watch(result.request, result.seed), (0.0, result.text)]
 
     def prompt(self, request: RequestLike) -> str:
-        """What the denoiser attends to, a piece a line, and then what acts on the text in other ways."""
+        """What the encoder reads. For the paper's form: a piece a line, then what acts on the text in other ways."""
+        if isinstance(self._writer, Writer):
+            return prompt_for(self._writer.brief(self._resolved(request), 0))
         _, order = self._writer.prepare(self._resolved(request), 0)
         pieces = [*_pieces(Prompt.of(order.request)), "<mask>"]
         for towards, away, amount in shifts(order.request):

@@ -13,9 +13,10 @@ from promptdiffusion.training.budget import Budget
 from promptdiffusion.training.corpus_job import corpus_job
 from promptdiffusion.training.paper.corpus_job import corpus_job as paper_corpus_job
 from promptdiffusion.training.paper.run import InStages
-from promptdiffusion.training.paper.table_job import Start, announce, table_job
 from promptdiffusion.training.recipe import Recipe, builds_on_default
 from promptdiffusion.training.run import Run
+from promptdiffusion.training.table import announce, split
+from promptdiffusion.training.table_job import choose_start
 from promptdiffusion.training.table_report import report_on
 
 
@@ -47,7 +48,7 @@ def train(
 ) -> Path:
     """Train a model and return its folder.
 
-    `data` is a file, a Hugging Face dataset or its name, or a DataFrame, and the shipped model (or `start_from`) is
+    `data` is a file, a Hugging Face dataset or its name, or a DataFrame, and the default model (or `start_from`) is
     adapted to it. With no `data`, a new model is trained on the recipe's corpora; with `codec`, only its denoiser.
     """
     reading = Reading(
@@ -82,11 +83,11 @@ def train(
             run.train(InStages(paper_corpus_job(recipe, data_dir, codec, backbone, tagger, runtime, seed)))
         return run.out
     own = OwnTable.read(data, reading)
-    start = Start.choose(start_from, backbone, recipe, run.team.runtime)
+    start = choose_start(start_from, backbone, recipe, run.team.runtime, run.folder.is_of_paper_form)
     fitted = start.fit(own.texts, reading)
     announce(own, fitted, reading)
-    job = table_job(own, fitted, reading, start, seed)
-    trained = run.train(InStages(job))
+    trained = run.train(start.job(own, fitted, reading, seed))
     if trained is not None and run.team.is_first:
-        notify(report_on(trained, job.texts, job.validation, seed))
+        used, held_out = ([fitted.texts[index] for index in part] for part in split(own, fitted, seed))
+        notify(report_on(trained, [*own.label_columns], used, held_out, seed))
     return run.out

@@ -1,33 +1,22 @@
-"""What a table holds, and what training on it would take."""
+"""What a table holds."""
 
-import tempfile
-import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
 from promptdiffusion.data.corpus import spread, squeeze
 from promptdiffusion.data.own_table import OwnTable, Reading, label_name
 from promptdiffusion.metrics.language import looks_english
-from promptdiffusion.training.budget import REVIEW_SHARE
 from promptdiffusion.training.long_texts import FittedTexts
-from promptdiffusion.training.loop import seconds_per_step
-from promptdiffusion.training.paper.encoded_corpus import encode_corpus, token_layout
-from promptdiffusion.training.paper.job import Job
-from promptdiffusion.training.paper.run import as_size
-from promptdiffusion.training.paper.stages import Trainee
-from promptdiffusion.training.paper.table_job import NOT_ENGLISH
+from promptdiffusion.training.table import NOT_ENGLISH
 
 LISTED_ROWS = 10
 FEW_ROWS = 5
-PROBE_TEXTS, PROBE_STEPS = 100, 3
 
 
-def describe(own: OwnTable, fitted: FittedTexts, reading: Reading, limit: int) -> Iterator[str]:
-    table = own.table
+def describe(own: OwnTable, fitted: FittedTexts, reading: Reading) -> Iterator[str]:
+    table, limit = own.table, fitted.limit
     yield f"{table.name}: {table.kind}"
     yield f"Rows: {len(table.rows):,}"
     yield f"Columns: {table.listing}"
@@ -57,25 +46,6 @@ def describe(own: OwnTable, fitted: FittedTexts, reading: Reading, limit: int) -
         yield "No duplicates, nothing to cut or skip, and no e-mail addresses or long numbers"
     if not looks_english([text.text for text in spread(list(own.texts.values()), 2000)]):
         yield NOT_ENGLISH
-
-
-def estimate(job: Job) -> str:
-    """From timing a few steps on some of the texts."""
-    chosen, runtime = spread(range(len(job.texts)), PROBE_TEXTS), job.backbone.runtime
-    probe = replace(job, texts=[job.texts[i] for i in chosen], tokens=[job.tokens[i] for i in chosen])
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        started = time.monotonic()
-        encoded = encode_corpus(probe.texts, job.backbone, None, Path(scratch))
-        seconds = (time.monotonic() - started) * sum(job.tokens) / sum(probe.tokens)
-        # Repeated, to fill batches as the whole table would.
-        trainee = Trainee.of(probe, (encoded * 10)[: len(job.texts)], encoded[:1], 0)
-        for stage, steps in job.stage_steps(1).items():
-            seconds += steps * seconds_per_step(trainee.objective(stage), runtime, PROBE_STEPS) / (1 - REVIEW_SHARE)
-    size = as_size(sum(job.tokens) * token_layout(job.backbone).itemsize)
-    return (
-        f"Training on {len(job.texts):,} texts will take up to about {max(seconds / 60, 1):,.0f} min here "
-        f"({runtime.device.type}, {runtime.precision}), and {size} of disk for the encoded texts."
-    )
 
 
 def _listed(rows: Sequence[int], own: OwnTable) -> str:

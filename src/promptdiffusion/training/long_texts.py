@@ -1,18 +1,20 @@
-"""Fitting a user's texts to the codec's limit, at sentence ends."""
+"""Fitting a user's texts to a model's limit, at sentence ends."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from promptdiffusion.data.corpus import LabelledText
 from promptdiffusion.metrics.sentences import split_sentences
-from promptdiffusion.paper.backbone import Backbone
 
 _ANY_SENTENCE_END = re.compile(r"(?<=[.!?]) ")  # for text with no capitals
+
+CountTokens = Callable[[Sequence[str]], list[int]]
 
 
 @dataclass
 class FittedTexts:
+    limit: int  # in tokens
     texts: list[LabelledText] = field(default_factory=list)
     rows: list[int] = field(default_factory=list)  # where each text came from
     tokens: list[int] = field(default_factory=list)  # and its length
@@ -20,12 +22,12 @@ class FittedTexts:
     unfit: list[int] = field(default_factory=list)  # and those with no sentence that is short enough
 
 
-def fit_texts(texts: Mapping[int, LabelledText], backbone: Backbone, limit: int, *, split: bool) -> FittedTexts:
-    fitted = FittedTexts()
-    for (row, text), tokens in zip(texts.items(), backbone.count_tokens([t.text for t in texts.values()]), strict=True):
+def fit_texts(texts: Mapping[int, LabelledText], count: CountTokens, limit: int, *, split: bool) -> FittedTexts:
+    fitted = FittedTexts(limit)
+    for (row, text), tokens in zip(texts.items(), count([t.text for t in texts.values()]), strict=True):
         pieces = [(text, tokens)]
         if tokens > limit:
-            pieces = [(replace(text, text=piece), size) for piece, size in _pieces(text.text, backbone, limit)]
+            pieces = [(replace(text, text=piece), size) for piece, size in _pieces(text.text, count, limit)]
             (fitted.shortened if pieces else fitted.unfit).append(row)
         for piece, size in pieces if split else pieces[:1]:
             fitted.texts.append(piece)
@@ -34,13 +36,13 @@ def fit_texts(texts: Mapping[int, LabelledText], backbone: Backbone, limit: int,
     return fitted
 
 
-def _pieces(text: str, backbone: Backbone, limit: int) -> Iterator[tuple[str, int]]:
+def _pieces(text: str, count: CountTokens, limit: int) -> Iterator[tuple[str, int]]:
     """Runs of whole sentences, and their tokens. A sentence that is too long alone is left out."""
     sentences = split_sentences(text)
     sentences = _ANY_SENTENCE_END.split(text) if len(sentences) == 1 else sentences
     run: list[str] = []
     total = 0
-    for sentence, tokens in zip(sentences, backbone.count_tokens(sentences), strict=True):
+    for sentence, tokens in zip(sentences, count(sentences), strict=True):
         if run and total + tokens > limit:
             yield " ".join(run), total
             run, total = [], 0

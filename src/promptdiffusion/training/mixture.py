@@ -51,7 +51,8 @@ class Mixture:
         self.sources, self._classes, self._seed, self._tags = sources, classes, seed, tags or {}
         texts = [group.texts[0] for source in sources.values() for group in spread(source.train, 5000)]
         self._names = sorted({name for text in texts for name in names(text) if name.istitle() and len(name) > 2})
-        self.digest = hashlib.sha256(repr([source.train for source in sources.values()]).encode()).hexdigest()
+        groups = {id(group): group for source in sources.values() for group in source.train}
+        self.digest = hashlib.sha256(repr(list(groups.values())).encode()).hexdigest()
 
     @classmethod
     def of(

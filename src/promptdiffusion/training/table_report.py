@@ -6,13 +6,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from promptdiffusion.data.corpus import LabelledText, spread
+from promptdiffusion.forms import writer_for
 from promptdiffusion.metrics.classifier import LabelClassifier, fair_sample
 from promptdiffusion.metrics.overlap import COPY_ROUGE_L, best_rouge_l
-from promptdiffusion.paper.model import PaperModel
-from promptdiffusion.paper.writer import PaperWriter
 from promptdiffusion.request import Request
 from promptdiffusion.seeds import derive_seed
 from promptdiffusion.settings import Settings
+from promptdiffusion.storage import AnyModel
 
 TEXTS = 120  # at least
 SHOWN_LABELS, SHOWN_TEXTS = 100, 2
@@ -20,14 +20,15 @@ RECITING_SHARE = 0.5
 LOW_ACCURACY = 0.75  # of the classifier's own, on held-out rows
 
 
-def report_on(model: PaperModel, train: Sequence[LabelledText], held_out: Sequence[LabelledText], seed: int) -> str:
-    fields = model.config.catalogue.fields
+def report_on(
+    model: AnyModel, columns: Sequence[str], train: Sequence[LabelledText], held_out: Sequence[LabelledText], seed: int
+) -> str:
+    fields = {field: values for field, values in model.config.catalogue.fields.items() if field in columns}
     labels = [{field: value} for field, values in fields.items() for value in values] or [{}]
     shown = spread(labels, SHOWN_LABELS)
     requests = [Request(attributes=label) for label in shown] * max(SHOWN_TEXTS, TEXTS // len(shown))
-    model.codec.decoder.merge_adapters()
     seeds = [derive_seed(seed, "report", index) for index in range(len(requests))]
-    texts = PaperWriter(model, Settings()).write(requests, seeds)
+    texts = writer_for(model.for_generation(), Settings()).write(requests, seeds)
     samples = defaultdict(list)
     for request, text in zip(requests, texts, strict=True):
         samples[", ".join(map("=".join, request.attributes.items())) or "with no label"].append(text)

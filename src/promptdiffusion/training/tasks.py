@@ -102,6 +102,14 @@ def examples(draw: Draw) -> Row:
     return Row({"examples": shown, "attributes": label if not shown or draw.chance(0.25) else {}}, text)
 
 
+def own_row(draw: Draw) -> Row:
+    """A row of a user's table: under its labels, some of them, or beside other rows that have them."""
+    text, *mates = draw.rng.sample(draw.group.texts, min(4, len(draw.group.texts)))
+    labels = {field: value for field, value in draw.attributes.items() if draw.chance(0.85)}
+    beside = draw.rng.choice([{}, {}, {"like": mates[0]}, {"examples": mates}]) if mates else {}
+    return Row({"attributes": labels} | beside, text)
+
+
 def like(draw: Draw) -> Row:
     source, text = draw.two_texts()
     return Row({"like": source}, text)

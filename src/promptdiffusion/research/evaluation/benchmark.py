@@ -5,11 +5,14 @@ from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from promptdiffusion.errors import PromptDiffusionError, closest
+from promptdiffusion.model.config import ModelConfig
+from promptdiffusion.paper.catalogue import DOMAIN_FIELD
 from promptdiffusion.paper.model import PaperConfig, PaperModel
 from promptdiffusion.progress import progress
-from promptdiffusion.research.evaluation.report import Report
+from promptdiffusion.research.evaluation.report import OURS, WITHHELD, Report
 from promptdiffusion.seeds import derive_seed
 from promptdiffusion.settings import Settings
+from promptdiffusion.storage import AnyModel
 
 T = TypeVar("T")
 
@@ -40,14 +43,15 @@ class Benchmark:
         corpus: str,
         judges: list[str],
         notes: list[str],
-        model: PaperModel,
+        model: AnyModel,
         settings: Settings,
         kinds: Sequence[str],
     ) -> Report:
         runtime, defaults = model.backbone.runtime, model.config.defaults.by_kind()
         return Report(
             title=f"Benchmark on {corpus}",
-            run=f"Split: {self.split}. Seed: {self.seed}. Device: {runtime.device.type}, {runtime.precision}.",
+            run=f"Split: {self.split}. Seed: {self.seed}. Device: {runtime.device.type}, {runtime.precision}. "
+            "Checking is off, as in the paper: each text is a first draft.",
             judges=judges,
             notes=notes,
             settings={kind: settings._over(defaults[kind]) for kind in kinds if kind in defaults},
@@ -67,13 +71,20 @@ def check_split(split: str) -> None:
         raise PromptDiffusionError(f"Unknown split {split!r}; use test or dev.")
 
 
-def require_domain(config: PaperConfig, corpus: str, domain: str) -> None:
-    if domain not in config.catalogue.domains:
+def require_domain(config: PaperConfig | ModelConfig, corpus: str, domain: str) -> None:
+    if domain not in (
+        config.classes.get(DOMAIN_FIELD, ()) if isinstance(config, ModelConfig) else config.catalogue.domains
+    ):
         raise PromptDiffusionError(f"This model was not trained on {corpus}; give another --model or --corpus.")
 
 
 def withheld(settings: Settings) -> Settings:
     return replace(settings, guidance=0.0, closeness=0.0)
+
+
+def with_control(model: AnyModel, settings: Settings) -> dict[str, Settings]:
+    """Only in the paper's form does the prompt reach the text through the denoiser alone."""
+    return {OURS: settings} | ({WITHHELD: withheld(settings)} if isinstance(model, PaperModel) else {})
 
 
 def in_chunks(

@@ -23,7 +23,7 @@ from promptdiffusion.research.evaluation.report import Report, remove_stale_samp
 from promptdiffusion.research.evaluation.samples import Sample, read_samples
 from promptdiffusion.runtime import Runtime
 from promptdiffusion.settings import Settings
-from promptdiffusion.storage import PaperFolder
+from promptdiffusion.storage import PaperFolder, open_model
 
 TASKS = {
     E2E.name: [*E2E_TASKS],
@@ -55,8 +55,9 @@ class Evaluation:
         settings: Settings,
         out: Path,
     ) -> Report:
-        name, folder = _corpus_name(corpus), PaperFolder.open(model)
-        benchmark = Benchmark.choose(tasks, TASKS[name], self.split, outputs, seed)
+        name, folder = _corpus_name(corpus), open_model(model)
+        known = [task for task in TASKS[name] if task != "bound" or isinstance(folder, PaperFolder)]
+        benchmark = Benchmark.choose(tasks, known, self.split, outputs, seed)
         if settings.closeness is not None and benchmark.tasks != ["like"]:
             raise PromptDiffusionError("--closeness is for one task; add --task like, on imdb or ag_news.")
         if name == E2E.name:

@@ -1,32 +1,35 @@
-"""Training on a user's table."""
+"""Training the paper's form on a user's table."""
 
-import random
-from collections import Counter
+import tempfile
+import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from promptdiffusion.data.corpus import LabelledText, spread
-from promptdiffusion.data.own_table import Label, OwnTable, Reading, label_of
+from promptdiffusion.data.own_table import OwnTable, Reading
 from promptdiffusion.errors import PromptDiffusionError
-from promptdiffusion.metrics.language import looks_english
 from promptdiffusion.model.pretrained import lasting_name
 from promptdiffusion.paper.backbone import Backbone
 from promptdiffusion.progress import notify
 from promptdiffusion.runtime import Runtime
 from promptdiffusion.storage import PaperFolder
+from promptdiffusion.training.budget import REVIEW_SHARE
 from promptdiffusion.training.long_texts import FittedTexts, fit_texts
+from promptdiffusion.training.loop import seconds_per_step
+from promptdiffusion.training.paper.encoded_corpus import encode_corpus, token_layout
 from promptdiffusion.training.paper.job import Job, digest_of
 from promptdiffusion.training.paper.recipes import Recipe, load_recipe
+from promptdiffusion.training.paper.run import InStages, as_size
+from promptdiffusion.training.paper.stages import Trainee
+from promptdiffusion.training.table import split
 
-FEWEST_TEXTS = 10
-VALIDATION_SHARE, VALIDATION_TEXTS = 0.05, (3, 128)
-NOT_ENGLISH = "The texts do not look like English, which is all that BART and the shipped model know; expect nonsense."
+PROBE_TEXTS, PROBE_STEPS = 100, 3
 
 
 @dataclass(frozen=True)
-class Start:
+class PaperStart:
     """A trained model to adapt or, with no `donor`, a bare backbone."""
 
     recipe: Recipe
@@ -36,7 +39,7 @@ class Start:
     @classmethod
     def choose(
         cls, model: str | Path | None, backbone: str | Path | None, recipe: str | Path | None, runtime: Runtime
-    ) -> "Start":
+    ) -> "PaperStart":
         donor = PaperFolder.open(model)
         if recipe is not None and Path(recipe).suffix.lower() != ".toml":
             raise PromptDiffusionError(f"The recipe {str(recipe)!r} is not for a table; give a TOML file, or none.")
@@ -46,20 +49,46 @@ class Start:
             return cls(load_recipe("table", recipe).model_copy(update=shapes), bart, donor)
         if model is not None:
             raise PromptDiffusionError(f"{model} was not trained on {bart.name}; leave out --backbone.")
-        notify(f"{bart.name} is not the shipped model's backbone, so training starts from nothing and needs more rows.")
+        notify(f"{bart.name} is not the paper model's backbone, so training starts from nothing and needs more rows.")
         return cls(load_recipe("backbone", recipe), bart, None)
 
     def fit(self, texts: Mapping[int, LabelledText], reading: Reading) -> FittedTexts:
-        return fit_texts(texts, self.backbone, self.recipe.codec.max_tokens, split=reading.long_texts == "split")
-
-
-def table_job(own: OwnTable, fitted: FittedTexts, reading: Reading, start: Start, seed: int) -> Job:
-    if len(fitted.texts) < FEWEST_TEXTS:
-        raise PromptDiffusionError(
-            f"{own.table.name} has {len(fitted.texts)} different texts to train on, of up to "
-            f"{start.recipe.codec.max_tokens} tokens; give at least {FEWEST_TEXTS}."
+        return fit_texts(
+            texts, self.backbone.count_tokens, self.recipe.codec.max_tokens, split=reading.long_texts == "split"
         )
-    train, validation = _split(fitted.texts, seed)
+
+    def job(self, own: OwnTable, fitted: FittedTexts, reading: Reading, seed: int) -> InStages:
+        return InStages(table_job(own, fitted, reading, self, seed))
+
+    def estimate(self, own: OwnTable, fitted: FittedTexts, reading: Reading) -> str:
+        return _estimate(table_job(own, fitted, reading, self, 0))
+
+    @property
+    def backbone_name(self) -> str:
+        return self.backbone.name
+
+
+def _estimate(job: Job) -> str:
+    """From timing a few steps on some of the texts."""
+    chosen, runtime = spread(range(len(job.texts)), PROBE_TEXTS), job.backbone.runtime
+    probe = replace(job, texts=[job.texts[i] for i in chosen], tokens=[job.tokens[i] for i in chosen])
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        started = time.monotonic()
+        encoded = encode_corpus(probe.texts, job.backbone, None, Path(scratch))
+        seconds = (time.monotonic() - started) * sum(job.tokens) / sum(probe.tokens)
+        # Repeated, to fill batches as the whole table would.
+        trainee = Trainee.of(probe, (encoded * 10)[: len(job.texts)], encoded[:1], 0)
+        for stage, steps in job.stage_steps(1).items():
+            seconds += steps * seconds_per_step(trainee.objective(stage), runtime, PROBE_STEPS) / (1 - REVIEW_SHARE)
+    size = as_size(sum(job.tokens) * token_layout(job.backbone).itemsize)
+    return (
+        f"Training on {len(job.texts):,} texts will take up to about {max(seconds / 60, 1):,.0f} min here "
+        f"({runtime.device.type}, {runtime.precision}), and {size} of disk for the encoded texts."
+    )
+
+
+def table_job(own: OwnTable, fitted: FittedTexts, reading: Reading, start: PaperStart, seed: int) -> Job:
+    train, validation = split(own, fitted, seed)
     digest, inherited = digest_of(fitted.texts), start.donor.config.training if start.donor else {}
 
     def record(used: Sequence[LabelledText]) -> dict[str, Any]:
@@ -80,37 +109,3 @@ def table_job(own: OwnTable, fitted: FittedTexts, reading: Reading, start: Start
         donor=start.donor,
         adapts=start.donor is not None,
     )
-
-
-def announce(own: OwnTable, fitted: FittedTexts, reading: Reading) -> None:
-    labels = ", ".join(repr(own.table.columns[column]) for column in own.label_columns.values())
-    notify(
-        f"Read {len(own.table.rows):,} rows: texts from {own.table.columns[own.text_column]!r}, "
-        + (f"labels from {labels}." if labels else "no labels.")
-    )
-    changes = {
-        "skipped": sum(map(len, own.skipped.values())) + len(fitted.unfit),
-        f"{reading.long_texts} at a sentence end": len(fitted.shortened),
-        "masked" if reading.redact else "with e-mail addresses or long numbers, which --redact masks": len(own.private),
-    }
-    if any(changes.values()):
-        notify("Rows " + "; ".join(f"{what}: {n:,}" for what, n in changes.items() if n) + ". `inspect` lists them.")
-    if not looks_english([text.text for text in spread(list(own.texts.values()), 2000)]):
-        notify(NOT_ENGLISH)
-
-
-def _split(texts: Sequence[LabelledText], seed: int) -> tuple[list[int], list[int]]:
-    """Training and held-out texts. Each label's first texts lead, so that no label is lost to a short run."""
-    order = list(range(len(texts)))
-    random.Random(seed).shuffle(order)
-    seen: Counter[Label] = Counter()
-    leading: list[list[int]] = [[], [], []]
-    for index in order:
-        leading[min(seen[label_of(texts[index])], 2)].append(index)
-        seen[label_of(texts[index])] += 1
-    order = [index for group in leading for index in group]
-    fewest, most = VALIDATION_TEXTS
-    count = min(max(round(VALIDATION_SHARE * len(order)), fewest), most)
-    train, validation = order[:-count], order[-count:]
-    known = {attribute for index in train for attribute in texts[index].stated.items()}
-    return train + [index for index in validation if not known >= texts[index].stated.items()], validation

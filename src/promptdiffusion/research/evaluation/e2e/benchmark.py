@@ -7,12 +7,12 @@ from pathlib import Path
 from promptdiffusion.data.corpus import spread
 from promptdiffusion.data.e2e import E2E, with_full_stop
 from promptdiffusion.errors import PromptDiffusionError
+from promptdiffusion.forms import writer_for
 from promptdiffusion.paper.catalogue import DOMAIN_FIELD
 from promptdiffusion.paper.model import PaperModel
-from promptdiffusion.paper.writer import PaperWriter
 from promptdiffusion.progress import notify
 from promptdiffusion.request import Request
-from promptdiffusion.research.evaluation.benchmark import Benchmark, in_chunks, withheld
+from promptdiffusion.research.evaluation.benchmark import Benchmark, in_chunks, with_control
 from promptdiffusion.research.evaluation.e2e.control import Output
 from promptdiffusion.research.evaluation.e2e.judges import Judges
 from promptdiffusion.research.evaluation.e2e.tasks import TITLES, Task, Tasks
@@ -20,6 +20,7 @@ from promptdiffusion.research.evaluation.latents import bound_terms, round_trip
 from promptdiffusion.research.evaluation.report import HUMAN, OURS, WITHHELD, Report, Rows
 from promptdiffusion.research.evaluation.samples import Sample, write_samples
 from promptdiffusion.settings import Settings
+from promptdiffusion.storage import AnyModel
 
 BOUND_TEXTS = 32
 NOTES = [
@@ -31,9 +32,9 @@ NOTES = [
 
 
 def run_benchmark(
-    benchmark: Benchmark, model: PaperModel, settings: Settings, corpus: E2E, judges: Judges, out: Path
+    benchmark: Benchmark, model: AnyModel, settings: Settings, corpus: E2E, judges: Judges, out: Path
 ) -> Report:
-    model.codec.decoder.merge_adapters()
+    model.for_generation()
     source = Tasks(corpus, judges.tagger, benchmark.split, benchmark.outputs)
     # Built first, so that a missing file is found before minutes are spent.
     tasks: dict[str, Task] = {
@@ -51,7 +52,7 @@ def run_benchmark(
             write_samples(out, system, name, texts, seeds, task.requests)
         notify(f"Scoring {name}.")
         report.add(name, TITLES[name], len(seeds), _rows(task, systems, judges))
-    if "bound" in benchmark.tasks:
+    if "bound" in benchmark.tasks and isinstance(model, PaperModel):
         notify("Computing the variational bound.")
         rows = [with_full_stop(row) for row in spread(source.unseen, min(BOUND_TEXTS, benchmark.outputs))]
         texts, terms = [row.text for row in rows], {}
@@ -104,11 +105,13 @@ def _rows(task: Task, systems: Mapping[str, list[str]], judges: Judges) -> Rows:
     return rows
 
 
-def _generate(name: str, task: Task, seeds: list[int], model: PaperModel, settings: Settings) -> dict[str, list[str]]:
+def _generate(name: str, task: Task, seeds: list[int], model: AnyModel, settings: Settings) -> dict[str, list[str]]:
     if name == "round-trip":
         sampling = settings._over(model.config.defaults.plain)
         return {OURS: in_chunks(name, partial(round_trip, model, sampling), task.human, seeds)}
+    # The paper's attribute tasks leave the other facts to the model.
+    requests = [request.model_copy(update={"only": bool(request.only)}) for request in task.requests]
     return {
-        system: in_chunks(f"{name}, {system}", PaperWriter(model, chosen).write, task.requests, seeds)
-        for system, chosen in {OURS: settings, WITHHELD: withheld(settings)}.items()
+        system: in_chunks(f"{name}, {system}", writer_for(model, chosen).write, requests, seeds)
+        for system, chosen in with_control(model, settings).items()
     }

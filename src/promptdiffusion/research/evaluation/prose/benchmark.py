@@ -4,20 +4,21 @@ from functools import partial
 from pathlib import Path
 
 from promptdiffusion.errors import PromptDiffusionError
+from promptdiffusion.forms import writer_for
 from promptdiffusion.paper.model import PaperModel
-from promptdiffusion.paper.writer import PaperWriter
 from promptdiffusion.progress import notify
-from promptdiffusion.research.evaluation.benchmark import Benchmark, in_chunks, withheld
+from promptdiffusion.research.evaluation.benchmark import Benchmark, in_chunks, with_control
 from promptdiffusion.research.evaluation.latents import round_trip
 from promptdiffusion.research.evaluation.prose.judges import Judges
 from promptdiffusion.research.evaluation.prose.reference import Reference
 from promptdiffusion.research.evaluation.prose.tasks import TITLES, Scorer, Task
-from promptdiffusion.research.evaluation.report import OURS, WITHHELD, Report
+from promptdiffusion.research.evaluation.report import OURS, Report
 from promptdiffusion.research.evaluation.samples import Sample, TextNames, write_samples
 from promptdiffusion.settings import Settings
+from promptdiffusion.storage import AnyModel
 
 PLAN_ALONE, WITH_WORDING = "plan-alone", "plan-and-wording"
-KINDS = ("movies", "news", "prose", "like")  # of request, whose settings a report states
+KINDS = ("movies", "news", "prose", "like", "examples", "prompt")  # of request, whose settings a report states
 NOTES = [
     "`human` rows are held-out texts of the same classes; in a round trip, the texts that went in.",
     "`Copied` is a ROUGE-L of 80 or more with a training text or a text of the prompt.",
@@ -26,9 +27,9 @@ NOTES = [
 
 
 def run_benchmark(
-    benchmark: Benchmark, model: PaperModel, settings: Settings, reference: Reference, judges: Judges, out: Path
+    benchmark: Benchmark, model: AnyModel, settings: Settings, reference: Reference, judges: Judges, out: Path
 ) -> Report:
-    model.codec.decoder.merge_adapters()
+    model.for_generation()
     judges.prepare()
     report = benchmark.report(
         reference.name, judges.describe(reference), [*NOTES, *reference.notes], model, settings, KINDS
@@ -71,10 +72,11 @@ def score_samples(system: str, samples: list[Sample], name: str | None, referenc
     return report
 
 
-def _generate(task: Task, seeds: list[int], model: PaperModel, settings: Settings) -> dict[str, list[str]]:
+def _generate(task: Task, seeds: list[int], model: AnyModel, settings: Settings) -> dict[str, list[str]]:
     if task.name == "round-trip":
-        texts, sampling = [request.like or "" for request in task.requests], settings._over(model.config.defaults.like)
-        ways = {WITH_WORDING: 1.0, PLAN_ALONE: 0.0}
+        texts = [request.like or "" for request in task.requests]
+        sampling = settings._over(model.config.defaults.by_kind().get("like", model.config.defaults.plain))
+        ways = ({WITH_WORDING: 1.0} if isinstance(model, PaperModel) else {}) | {PLAN_ALONE: 0.0}
         return {
             way: in_chunks(
                 way, partial(round_trip, model, sampling.model_copy(update={"closeness": level})), texts, seeds
@@ -82,8 +84,8 @@ def _generate(task: Task, seeds: list[int], model: PaperModel, settings: Setting
             for way, level in ways.items()
         }
     requests = [model.config.catalogue.resolve(request) for request in task.requests]
-    systems = {OURS: settings} | ({WITHHELD: withheld(settings)} if task.name == "label" else {})
+    systems = with_control(model, settings) if task.name == "label" else {OURS: settings}
     return {
-        system: in_chunks(f"{task.name}, {system}", PaperWriter(model, chosen).write, requests, seeds)
+        system: in_chunks(f"{task.name}, {system}", writer_for(model, chosen).write, requests, seeds)
         for system, chosen in systems.items()
     }
