@@ -54,6 +54,8 @@ class Settings:
     beams: int | None = None
     repeat_penalty: float | None = None
     closeness: float | None = None
+    plan_log_snr: float | None = None
+    drafts: int | None = None
     denoiser: PromptedDenoiser | None = None
     batch_size: int = 32
     allow_unknown: bool = False

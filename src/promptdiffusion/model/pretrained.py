@@ -46,7 +46,7 @@ def _locate(name_or_folder: str) -> str:
         return name_or_folder
     if Path(name_or_folder).is_absolute() or name_or_folder.startswith((".", "~")):
         raise PromptDiffusionError(
-            f"There is no folder {name_or_folder}; give one that holds the pretrained model (see --backbone and --embedder)."
+            f"There is no folder {name_or_folder}; give --backbone or --embedder one that holds the pretrained model."
         )
     try:
         cached = {file: try_to_load_from_cache(name_or_folder, file) for file in (*_FILES, *_TOKENIZERS)}

@@ -21,8 +21,8 @@ package's `licences` folder. The backbone and the embedder have their own licenc
 
 ## Recipe and cost
 
-Rank-{shape.lora_rank} adapters on the encoder and the decoder, and a denoiser of {shape.denoiser_blocks} blocks of width \
-{shape.denoiser_width}.
+The adapters, on the encoder and the decoder, have rank {shape.lora_rank}.
+The denoiser has {shape.denoiser_blocks} blocks of width {shape.denoiser_width}.
 {steps:,} steps of {rows} rows, at a learning rate of {learning_rate}, took {minutes} minutes. Seed {seed}.
 Hardware: {hardware}.
 

@@ -24,7 +24,7 @@ def paws(folder: Path | None) -> Material:
     """Its development split, which leaves the test split for measuring."""
     rows = [row for row in read_rows(folder, "paws", "dev") if not re.search(r"``|''|--", row["source"] + row["text"])]
     return Material(
-        "PAWS-Wiki: sentence pairs labelled by people for Zhang, Baldridge and He (2019) of Google LLC, free for any use.",
+        "PAWS-Wiki: pairs labelled by people for Zhang, Baldridge and He (2019) of Google LLC, free for any use.",
         paraphrases=[Group({}, [tidy(row["source"]), tidy(row["text"])]) for row in rows if row["label"] == 1],
         prose=[Group({}, [text]) for text in dict.fromkeys(tidy(row["source"]) for row in rows)],
     )

@@ -32,10 +32,10 @@ def material(folder: Path | None) -> Material:
             )
     for topic, subject, text in _lines("news"):
         own.labelled.append(Group({"attributes": {"topic": topic, "domain": "news"}}, [text]))
-        asked = (
-            {"prompt": f"Write a news story about {subject}."} if len(text) % 3 else {"attributes": {"topic": subject}}
-        )
-        own.answers.append(Group(asked, [text]))
+        # A prompt that does not match its text would teach the model to stray.
+        if any(word[:5] in text.lower() for word in subject.lower().split() if len(word) > 3):
+            prompt = {"prompt": f"Write a news story about {subject}."}
+            own.answers.append(Group(prompt if len(text) % 3 else {"attributes": {"topic": subject}}, [text]))
     own.prose = [Group({}, group.texts) for group in (*own.answers, *own.paraphrases)]
     return own
 

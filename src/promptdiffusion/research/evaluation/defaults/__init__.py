@@ -1,0 +1,1 @@
+"""The default model under its default settings, mostly on subjects that it was not trained on."""
