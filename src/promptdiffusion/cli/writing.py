@@ -75,7 +75,7 @@ class Writing:
             table.write(self.out, lines)
             lines.unlink()
         if withheld:
-            some = f"{withheld:,} of {len(checked) * n:,} texts were not written, as no draft met their request; see above."
+            some = f"{withheld:,} of {len(checked) * n:,} texts are left out, as no draft met their request; see above."
             raise PromptDiffusionError(failures[0] if failures and len(checked) * n == 1 else some)
 
     def _table(self, n: int) -> TextTable | None:
