@@ -5,12 +5,11 @@ from collections.abc import Iterator
 
 from promptdiffusion.controls.control import Brief, Fault, in_words
 from promptdiffusion.metrics.claims import NEGATION, as_truth, names, new_names, new_numbers
-from promptdiffusion.metrics.matching import has_phrase
+from promptdiffusion.metrics.matching import bare, has_phrase
 from promptdiffusion.metrics.overlap import words
 
 _CODE_OR_WORD = re.compile(r"`[^`]+`|\S+")
 _IS_EXACT = re.compile(r"[\d@#{}`_\u2190-\U0010ffff]|://|^www\.")
-_EDGES = re.compile(r"""^["'(\[]+|(?:['’]s)?["')\].,;:!?]*$""")  # noqa: RUF001
 
 
 def piece(brief: Brief) -> str:
@@ -48,7 +47,7 @@ def exact_strings(text: str) -> list[str]:
     """Numbers, codes, addresses, handles, emoji, placeholders and names. The words of one name stay together."""
     named, found, end = set(names(text)), list[str](), -2
     for match in _CODE_OR_WORD.finditer(text):
-        core = _EDGES.sub("", match[0])
+        core = bare(match[0])
         is_name = not named.isdisjoint(re.findall(r"[^\W\d_]+", core))
         if is_name and match.start() == end + 1 and match[0].startswith(core):
             found[-1] += " " + core

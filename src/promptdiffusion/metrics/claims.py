@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from functools import lru_cache
+from itertools import pairwise
 
 NUMBER_WORDS = (
     "zero",
@@ -34,21 +35,24 @@ STEM_LETTERS = 4
 
 
 def mentions(text: str, value: str) -> list[re.Match[str]]:
-    """In any case, with any spacing or hyphens, as a plural or an adverb, and for a small number also in words."""
+    """In any case, spacing or brackets, as a plural or an adverb, and for a small number also in words."""
     return list(_pattern(value).finditer(text))
 
 
 @lru_cache(maxsize=4096)
 def _pattern(value: str) -> re.Pattern[str]:
-    pieces = re.findall(rf"{_NUMBER.pattern}|[^\W\d_]+|^-|[^\s_-]", value) or [value]
-    body = r"[\s_-]*".join(map(re.escape, pieces))
-    body = re.sub(r"(?<=\d)\[\\s_-\]\*(?=\d)", r"[\\s_-]+", body)  # 20-25 is not 2025
+    pieces = re.findall(rf"{_NUMBER.pattern}|[^\W\d_]+|^-|[^\s_()-]", value) or [value]
+    body = re.escape(pieces[0])
+    for before, piece in pairwise(pieces):
+        is_between_numbers = before[-1].isdigit() and piece[0].isdigit()  # 20-25 is not 2025
+        body += rf"[\s_()-]{'+' if is_between_numbers else '*'}{re.escape(piece)}"
     if value.isdecimal() and int(value) < len(NUMBER_WORDS):
         body = (
             f"(?:{body}|{NUMBER_WORDS[int(value)]}{'|no' * (value == '0')}{'|a single' * (value == '1')})(?![a-z]{{3}})"
         )
-    before = r"(?<![^\W_])(?<!\d[.,:])" if value[0].isalnum() else ""
-    after = r"(?![.,:]?\d)" if value[-1].isdigit() else r"(?:s|es|ly|d|ed)?(?![^\W_])" if value[-1].isalpha() else ""
+    before = r"(?<![^\W_])(?<!\d[.,:])" if pieces[0][0].isalnum() else ""
+    last = pieces[-1][-1]
+    after = r"(?![.,:]?\d)" if last.isdigit() else r"(?:s|es|ly|d|ed)?(?![^\W_])" if last.isalpha() else ""
     return re.compile(before + body + after, re.IGNORECASE)
 
 

@@ -8,6 +8,11 @@ from functools import lru_cache
 LENGTH_TOLERANCE = 2
 
 
+def bare(word: str) -> str:
+    """Without the quotes, brackets, stops and possessive around it."""
+    return re.sub(r"""^["'(\[]+|(?:['\u2019]s)?["')\].,;:!?]*$""", "", word)
+
+
 @lru_cache(maxsize=1024)
 def value_pattern(value: str) -> re.Pattern[str]:
     """Match the value's words and signs, whole and in any case, however they are spaced (`£ 20 - 25`)."""

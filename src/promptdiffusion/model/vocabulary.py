@@ -8,12 +8,11 @@ from typing import Any
 
 import torch
 
-from promptdiffusion.metrics.matching import count_words
+from promptdiffusion.metrics.matching import bare, count_words
 
 PLACEHOLDERS = 16
 LONGEST_SPELT = 12  # tokens of one word; a longer one, such as a URL, is safer as a placeholder
 _CARRIER = "the"  # a word to tokenize what follows a placeholder against, so that its spacing survives
-_EDGES = re.compile(r"""^["'(\[]+|(?:['’]s)?["')\].,;:!?]*$""")  # noqa: RUF001
 
 Hidden = tuple[str, ...]  # what each placeholder stands for; empty where one is unused
 
@@ -42,7 +41,7 @@ class Vocabulary:
         """`also`, each of `whole` that has an unspellable word, and the text's other unspellable words."""
         strings = [*also, *(string for string in whole if not all(map(self._can_spell, string.split())))]
         rest = " ".join(_split(text, strings)[::2])
-        strings += [core for word in rest.split() if (core := _EDGES.sub("", word)) and not self._can_spell(core)]
+        strings += [core for word in rest.split() if (core := bare(word)) and not self._can_spell(core)]
         return tuple(dict.fromkeys(strings))[:PLACEHOLDERS]
 
     def encode(self, text: str, hidden: Hidden = ()) -> list[int]:

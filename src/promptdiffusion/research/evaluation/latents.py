@@ -15,11 +15,15 @@ from promptdiffusion.request import Request
 from promptdiffusion.research.evaluation.intervals import Score, bootstrap
 from promptdiffusion.seeds import seeded_generator
 from promptdiffusion.settings import Sampling, Settings
+from promptdiffusion.storage import AnyModel
+from promptdiffusion.writer import Writer
 
 
 @torch.no_grad()
-def round_trip(model: PaperModel, sampling: Sampling, texts: Sequence[str], seeds: Sequence[int]) -> list[str]:
+def round_trip(model: AnyModel, sampling: Sampling, texts: Sequence[str], seeds: Sequence[int]) -> list[str]:
     """Encode each text and decode it: from its plan alone or, with `closeness`, from its wording too."""
+    if not isinstance(model, PaperModel):
+        return Writer(model, Settings()).from_plans(model.planner.plans(texts), seeds)
     writer, encoder = PaperWriter(model, Settings()), model.codec.encoder
     with model.backbone.runtime.autocast():
         given = writer.decoder_input(encoder.plan(*encoder.read(texts)), [Prompt()] * len(texts), sampling)

@@ -12,7 +12,7 @@ from promptdiffusion.settings import Sampling
 
 SCORES, TABLES = "scores.json", "report.md"
 OURS, WITHHELD, HUMAN = "promptdiffusion", "prompt-withheld", "human"
-_DECIMALS = {"Perplexity": 2, "BLEU": 2, "Distinct trigrams": 0, "Distinct words": 0, "L_T": 3, "MAUVE": 3}
+_DECIMALS = {"Perplexity": 2, "BLEU": 2, "Distinct trigrams": 0, "Distinct words": 0, "L_T": 3, "MAUVE": 3, "Ratio": 2}
 
 Rows = dict[str, dict[str, Score]]  # by system and measure
 

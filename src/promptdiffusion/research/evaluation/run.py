@@ -11,7 +11,8 @@ from promptdiffusion.data.e2e import E2E
 from promptdiffusion.data.imdb import IMDB
 from promptdiffusion.errors import PromptDiffusionError
 from promptdiffusion.metrics.tagger import Tagger
-from promptdiffusion.research.evaluation.benchmark import Benchmark, check_split, check_tasks, require_domain
+from promptdiffusion.research.evaluation.benchmark import CHUNK, Benchmark, check_split, check_tasks, require_domain
+from promptdiffusion.research.evaluation.defaults import run as defaults
 from promptdiffusion.research.evaluation.e2e import benchmark as e2e
 from promptdiffusion.research.evaluation.e2e.judges import Judges as E2EJudges
 from promptdiffusion.research.evaluation.e2e.tasks import TITLES as E2E_TASKS
@@ -25,6 +26,7 @@ from promptdiffusion.runtime import Runtime
 from promptdiffusion.settings import Settings
 from promptdiffusion.storage import PaperFolder, open_model
 
+DEFAULTS = "defaults"  # in the place of a corpus: the default model's own benchmark, which spans several
 TASKS = {
     E2E.name: [*E2E_TASKS],
     IMDB.name: [task for task in PROSE_TASKS if task != "mauve"],
@@ -55,6 +57,13 @@ class Evaluation:
         settings: Settings,
         out: Path,
     ) -> Report:
+        if corpus.strip().lower() == DEFAULTS:
+            if backbone or settings != Settings(batch_size=CHUNK):
+                raise PromptDiffusionError(f"--corpus {DEFAULTS} uses default settings; leave out the ones you gave.")
+            benchmark = Benchmark.choose(tasks, defaults.TASKS, self.split, outputs, seed)
+            e2e_judges = (self.tagger, self.teacher, self.teacher_steps)
+            run = defaults.DefaultsRun(benchmark, model, self.data_dir, out, self.runtime, self.judges, e2e_judges)
+            return run.report()
         name, folder = _corpus_name(corpus), open_model(model)
         known = [task for task in TASKS[name] if task != "bound" or isinstance(folder, PaperFolder)]
         benchmark = Benchmark.choose(tasks, known, self.split, outputs, seed)
@@ -110,7 +119,7 @@ class Evaluation:
 def _corpus_name(given: str) -> str:
     name = given.strip().lower().replace("-", "_").replace(" ", "_")
     if name not in TASKS:
-        raise PromptDiffusionError(f"Unknown corpus {given!r}; use {', '.join(TASKS)}.")
+        raise PromptDiffusionError(f"Unknown corpus {given!r}; use {', '.join(TASKS)} or, for a model, {DEFAULTS}.")
     return name
 
 

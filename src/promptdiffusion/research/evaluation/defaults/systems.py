@@ -1,8 +1,8 @@
 """Who writes the texts: the model with or without its checks, and the backbone as its makers left it."""
 
+import hashlib
 import json
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -15,34 +15,35 @@ from promptdiffusion.files import read_text, write_text
 from promptdiffusion.model.pretrained import load_pretrained
 from promptdiffusion.pipeline import PromptDiffusion
 from promptdiffusion.request import Request
+from promptdiffusion.research.evaluation.benchmark import CHUNK
 from promptdiffusion.runtime import Runtime
 from promptdiffusion.settings import Settings
-from promptdiffusion.storage import open_model
+from promptdiffusion.storage import DefaultFolder
 
 UNCHECKED, BACKBONE = "checking off", "untuned backbone"
 BACKBONE_ROWS, BACKBONE_TEMPERATURE = 32, 0.7
 
 
 class Systems:
-    """Texts are kept under `samples`, and are not written again while they are there."""
+    """Texts are kept under `samples`, and are written again only for other requests, settings or weights."""
 
-    def __init__(self, model: Path | None, runtime: Runtime, samples: Path, seed: int, batch_size: int = 32) -> None:
-        self._folder, self._runtime, self._samples, self._seed = open_model(model), runtime, samples, seed
-        self._settings = Settings(batch_size=batch_size)
+    def __init__(self, folder: DefaultFolder, runtime: Runtime, samples: Path, seed: int) -> None:
+        self._folder, self._runtime, self._samples, self._seed = folder, runtime, samples, seed
 
     def ours(self, name: str, requests: Sequence[Request], **changes: Any) -> list[str]:
         """A request that no draft meets gives an empty text, which counts as wrong."""
-        settings = replace(self._settings, **changes)
-        return self._kept(name, lambda: self._model.stream(requests, seed=self._seed, settings=settings), len(requests))
+        settings, folder = Settings(batch_size=CHUNK, **changes), self._folder
+        inputs = (requests, sorted(changes.items()), folder.weights_sha256, folder.config.defaults.model_dump())
+        return self._kept(name, inputs, lambda: self._model.stream(requests, seed=self._seed, settings=settings))
 
     def backbone(self, name: str, requests: Sequence[Request]) -> list[str]:
         batches = (requests[start : start + BACKBONE_ROWS] for start in range(0, len(requests), BACKBONE_ROWS))
         torch.manual_seed(self._seed)
-        return self._kept(name, lambda: (text for batch in batches for text in self._untuned(batch)), len(requests))
+        return self._kept(name, requests, lambda: (text for batch in batches for text in self._untuned(batch)))
 
-    def _kept(self, name: str, write: Callable[[], Any], count: int) -> list[str]:
-        path = self._samples / f"{name}.json"
-        made_by = {"weights": self._folder.weights_sha256[:16], "seed": self._seed, "count": count}
+    def _kept(self, name: str, inputs: object, write: Callable[[], Any]) -> list[str]:
+        path = self._samples / f"{name.replace(' ', '_')}.json"
+        made_by = hashlib.sha256(repr((inputs, self._seed)).encode()).hexdigest()[:16]
         if not path.exists() or json.loads(read_text(path))["made_by"] != made_by:
             texts = [getattr(result, "text", result) for result in write()]
             content = {"made_by": made_by, "hardware": self._runtime.hardware, "texts": texts}
@@ -77,6 +78,8 @@ def _instruction(request: Request) -> str:
         return f"Write another question like these: {' | '.join(request.examples)}"
     if request.word_count:
         return f"Write a description of a restaurant in exactly {request.word_count} words."
+    if request.only is False:
+        return f"Write a description of a restaurant with {', '.join(map(' = '.join, given.items()))}."
     if "domain" in given:
         about = f"news article about {given['topic']}" if "topic" in given else f"{given['sentiment']} movie review"
         return f"Write a {about}."

@@ -51,7 +51,7 @@ def run_benchmark(
         for system, texts in systems.items():
             write_samples(out, system, name, texts, seeds, task.requests)
         notify(f"Scoring {name}.")
-        report.add(name, TITLES[name], len(seeds), _rows(task, systems, judges))
+        report.add(name, TITLES[name], len(seeds), scored(task, systems, judges))
     if "bound" in benchmark.tasks and isinstance(model, PaperModel):
         notify("Computing the variational bound.")
         rows = [with_full_stop(row) for row in spread(source.unseen, min(BOUND_TEXTS, benchmark.outputs))]
@@ -77,7 +77,7 @@ def score_samples(
     task = getattr(Tasks(corpus, judges.tagger, split, len(samples)), name.replace("-", "_"))(requests)
     judges.prepare()
     report = Report(title=f"{system} on {corpus.name}", judges=judges.description, notes=NOTES[:1])
-    report.add(name, TITLES[name], len(samples), _rows(task, {system: [sample.text for sample in samples]}, judges))
+    report.add(name, TITLES[name], len(samples), scored(task, {system: [sample.text for sample in samples]}, judges))
     return report
 
 
@@ -97,7 +97,7 @@ def _task_of(sample: Sample) -> str:
     )
 
 
-def _rows(task: Task, systems: Mapping[str, list[str]], judges: Judges) -> Rows:
+def scored(task: Task, systems: Mapping[str, list[str]], judges: Judges) -> Rows:
     rows = {}
     for system, texts in {**systems, **task.published, HUMAN: task.human}.items():
         outputs = list(map(Output, task.requests, texts, judges.tagger.tag(texts)))
@@ -105,12 +105,16 @@ def _rows(task: Task, systems: Mapping[str, list[str]], judges: Judges) -> Rows:
     return rows
 
 
+def as_in_the_paper(requests: list[Request]) -> list[Request]:
+    """Its attribute tasks leave the other facts to the model."""
+    return [request.model_copy(update={"only": bool(request.only)}) for request in requests]
+
+
 def _generate(name: str, task: Task, seeds: list[int], model: AnyModel, settings: Settings) -> dict[str, list[str]]:
     if name == "round-trip":
         sampling = settings._over(model.config.defaults.plain)
         return {OURS: in_chunks(name, partial(round_trip, model, sampling), task.human, seeds)}
-    # The paper's attribute tasks leave the other facts to the model.
-    requests = [request.model_copy(update={"only": bool(request.only)}) for request in task.requests]
+    requests = as_in_the_paper(task.requests)
     return {
         system: in_chunks(f"{name}, {system}", writer_for(model, chosen).write, requests, seeds)
         for system, chosen in with_control(model, settings).items()

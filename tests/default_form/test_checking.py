@@ -1,0 +1,63 @@
+"""The rounds of checking, against a writer whose drafts are scripted."""
+
+from promptdiffusion import Request
+from promptdiffusion.checking import CheckedWriter
+from promptdiffusion.controls.control import Brief
+from promptdiffusion.settings import Sampling
+
+RECORD = Request(attributes={"name": "Orla", "age": "41"})
+
+
+class Scripted:
+    def __init__(self, write, drafts=1):
+        self.orders, self._write, self._drafts = [], write, drafts
+
+    def brief(self, request, seed):
+        return Brief.of(request, {})
+
+    def sampling(self, brief):
+        return Sampling(drafts=self._drafts)
+
+    def drafts(self, orders):
+        texts = [self._write(order, number) for number, order in enumerate(orders, len(self.orders))]
+        self.orders += orders
+        return texts
+
+    def surprise(self, texts, briefs):
+        return [float(len(text)) for text in texts]
+
+
+def test_a_good_draft_is_not_drawn_again():
+    writer = Scripted(lambda order, number: "Orla is 41.")
+    assert CheckedWriter(writer).write([RECORD], [0]) == ["Orla is 41."]
+    assert len(writer.orders) == 1
+
+
+def test_a_miss_is_drawn_again_before_anything_is_forced():
+    writer = Scripted(lambda order, number: ["Orla is 14.", "Orla is here.", "Orla is 41."][number])
+    assert CheckedWriter(writer).write([RECORD], [0]) == ["Orla is 41."]
+    assert [order.forced for order in writer.orders] == [()] * 3
+    assert len({order.seed for order in writer.orders}) == 3
+
+
+def test_a_value_that_no_draft_states_is_forced():
+    writer = Scripted(lambda order, number: f"Orla is {' '.join(order.forced) or 'here'}.")
+    assert CheckedWriter(writer).write([RECORD], [0]) == ["Orla is 41."]
+
+
+def test_what_cannot_be_mended_is_named():
+    checked = CheckedWriter(Scripted(lambda order, number: "Orla is 41 and lives in Cork."))
+    assert checked.misses(checked.write([RECORD], [0])[0], RECORD) == ("adds Cork",)
+
+
+def test_among_faultless_drafts_the_likeliest_wins():
+    writer = Scripted(lambda order, number: ["Orla is aged 41.", "Orla.", "Orla is 41."][number], drafts=3)
+    assert CheckedWriter(writer).write([RECORD], [0]) == ["Orla is 41."]
+
+
+def test_an_edit_keeps_headings_list_marks_and_line_breaks():
+    writer = Scripted(lambda order, number: order.brief.request.edit.replace("big", "large"))
+    source = "## A big list\n\n- One big box.\n2. A big bag."
+    checked = CheckedWriter(writer)
+    assert checked.write([Request(edit=source)], [0]) == ["## A big list\n\n- One large box.\n2. A large bag."]
+    assert checked.write([Request(edit=source, strength=0)], [0]) == [source]

@@ -1,0 +1,121 @@
+import pytest
+
+from promptdiffusion import PromptDiffusionError, Request
+from promptdiffusion.controls import facts, faults_of, fill, prompt_for
+from promptdiffusion.controls.catalogue import OpenCatalogue
+from promptdiffusion.controls.control import Brief
+from promptdiffusion.controls.rewrite import exact_strings
+
+CLASSES = {"sentiment": ("negative", "positive"), "topic": ("sports", "world")}
+KETTLE = {"product": "Aero 2", "capacity": "1.7 l", "price": "$39"}
+
+
+def brief(**controls):
+    return Brief.of(Request(**controls), CLASSES)
+
+
+def misses(text, **controls):
+    return [fault.description for fault in faults_of(text, brief(**controls)) if fault.is_miss]
+
+
+def test_controls_combine_in_one_prompt():
+    attributes = {"sentiment": "negative", "batteryLife": "2 hours", "waterproof": True}
+    assert prompt_for(brief(prompt="Review a torch.", attributes=attributes, keep=["dim"], length=12)) == (
+        "Request: Review a torch. The sentiment is negative. "
+        "State only these facts: battery life = 2 hours; waterproof = yes. Use these words: dim. Write 12 words."
+    )
+
+
+def test_a_topic_is_a_class_alone_and_a_fact_in_a_record():
+    assert brief(attributes={"topic": "sports"}).labels == {"topic": "sports"}
+    assert brief(attributes={"topic": "sports", "room": "B2"}).facts == {"topic": "sports", "room": "B2"}
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("The Aero 2 holds 1.7 l and costs $39.", []),
+        ("The Aero 2 holds 1.7l and costs $39.", []),
+        ("The Aero 2 holds 1.7 l.", ["price=$39"]),
+        ("The Aero 2 holds 1.7 l and costs $39.99.", ["price=$39", "adds 39.99"]),
+        ("The Aero 2 holds 11.7 l and costs $39.", ["capacity=1.7 l", "adds 11.7"]),
+        ("The Aero 2 by Bosch holds 1.7 l and costs $39.", ["adds Bosch"]),
+        ("The Aero 2 holds 1.7 l, costs $39 and has three settings.", ["adds 3"]),
+    ],
+)
+def test_a_record_is_stated_whole_and_nothing_is_added(text, expected):
+    assert misses(text, attributes=KETTLE) == expected
+
+
+def test_inventing_allows_details_and_still_needs_every_value():
+    assert misses("The Aero 2 by Bosch holds 1.7 l and has 3 settings.", attributes=KETTLE, only=False) == ["price=$39"]
+
+
+@pytest.mark.parametrize(
+    ("value", "text", "is_met"),
+    [
+        ("yes", "The flat has parking.", True),
+        ("yes", "The flat has no parking.", False),
+        ("no", "Parking isn't available.", True),
+        ("no", "It has parking, but no lift.", False),
+        ("no", "It is a flat.", False),
+    ],
+)
+def test_a_yes_or_a_no_is_stated_the_right_way_round(value, text, is_met):
+    assert (not misses(text, attributes={"has_parking": value})) == is_met
+
+
+@pytest.mark.parametrize(
+    ("value", "text", "is_met"),
+    [("3", "It has three.", True), ("20-25", "It has 2025.", False), ("90 (kelvins)", "It is 90 kelvins.", True)],
+)
+def test_a_value_may_change_its_form_and_not_its_meaning(value, text, is_met):
+    assert (not misses(text, attributes={"size": value})) == is_met
+
+
+def test_a_long_record_is_split_with_its_subject_in_each_part():
+    record = {f"field {number}": str(number) for number in range(12)} | {"name": "Orla"}
+    parts = facts.in_parts(record)
+    assert all(part["name"] == "Orla" and len(part) <= facts.MOST_FACTS for part in parts)
+    assert [field for part in parts for field in part if field != "name"] == [*record][:-1]
+
+
+def test_an_edit_keeps_exact_strings_and_negations():
+    source = "We won't send {order_id} to Ana Ruiz for $5.20."
+    assert exact_strings(source) == ["{order_id}", "Ana Ruiz", "$5.20"]
+    assert misses("For $5.20, Ana Ruiz will not get {order_id}.", edit=source) == []
+    assert misses("For $5.20, Ana Ruiz will get {order_id}.", edit=source) == ["the text's negations"]
+    assert misses("For $5.20, Ana Ruiz will not get it.", edit=source) == ["keep {order_id}"]
+
+
+def test_examples_may_not_be_copied_and_lengths_have_a_tolerance():
+    assert misses("My boiler makes a noise!", examples=["My boiler makes a noise."]) == ["no copy of an example"]
+    assert [misses("It is six words long.", length=length) for length in (8, 9)] == [[], ["length 9"]]
+
+
+def test_repeats_and_echoes_only_make_another_draft_preferable():
+    faults = faults_of("Write a note to the the baker.", brief(prompt="Write a note for me."))
+    assert [(fault.description, fault.is_miss) for fault in faults] == [
+        ("echoes the prompt", False),
+        ("repeats the", False),
+    ]
+
+
+def test_filling_leaves_the_rest_as_it_was_typed():
+    assert fill.filled(r"late | \1 back", "It  came ___,\nso ____") == "It  came late,\nso \\1 back"
+    assert misses(fill.filled("late", "It came ___, so ___"), fill="It came ___, so ___") == ["a filling for each gap"]
+
+
+@pytest.mark.parametrize(
+    ("controls", "message"),
+    [
+        ({"length": 500}, "nearest valid length is 82"),
+        ({"attributes": {"Size": "S", "size": "M"}}, "two values"),
+        ({"attributes": {"size": "S"}, "avoid": {"size": "s"}}, "both set and avoided"),
+        ({"weights": {"size": 2}}, "no value"),
+        ({"prompt": "word " * 201}, "over 200 words"),
+    ],
+)
+def test_a_request_that_cannot_work_is_refused_before_writing(controls, message):
+    with pytest.raises(PromptDiffusionError, match=message):
+        OpenCatalogue(CLASSES).resolve(Request(**controls))
