@@ -59,6 +59,12 @@ def test_an_interrupted_run_ends_where_an_unbroken_one_does(tiny_folder, tiny_op
     assert weights(train(out=tmp_path / "model", resume=True, **tiny_options)) == weights(tiny_folder)
 
 
+def test_training_goes_on_from_a_finished_model(tiny_folder, tiny_options, tmp_path):
+    folder = train(out=tmp_path / "model", start_from=tiny_folder, steps=1, seed=1, **tiny_options)
+    before, after = (safetensors.torch.load(weights(own))["decoder.to_tokens.weight"] for own in (tiny_folder, folder))
+    assert 0 < (after - before).abs().max() < 0.002  # one step of Adam moves a weight by its rate
+
+
 def test_a_table_teaches_its_labels_and_leaves_the_plans_as_they_were(tiny_folder, table_file, tmp_path):
     folder = train(table_file, out=tmp_path / "model", start_from=tiny_folder, steps=5, device="cpu", precision="fp32")
     model = PromptDiffusion.from_pretrained(folder, device="cpu", precision="fp32")

@@ -49,7 +49,7 @@ def train(
     """Train a model and return its folder.
 
     `data` is a file, a Hugging Face dataset or its name, or a DataFrame, and the default model (or `start_from`) is
-    adapted to it. With no `data`, a new model is trained on the recipe's corpora; with `codec`, only its denoiser.
+    adapted to it. With no `data`, a new model (or `start_from`) is trained on the recipe's corpora.
     """
     reading = Reading(
         sheet=sheet,
@@ -59,8 +59,8 @@ def train(
         long_texts=long_texts,
         redact=redact,
     )
-    if data is None and (start_from is not None or reading != Reading()):
-        raise PromptDiffusionError("--start-from and the options for columns and texts are for a table; give its file.")
+    if data is None and reading != Reading():
+        raise PromptDiffusionError("The options for columns and texts are for a table; give its file.")
     if data is not None and (data_dir is not None or codec is not None):
         raise PromptDiffusionError("--data-dir and --codec are for a recipe's corpora; leave them out with a table.")
     run = Run(
@@ -78,7 +78,9 @@ def train(
         if builds_on_default(recipe) if recipe else not (codec or run.folder.is_of_paper_form):
             if codec is not None:
                 raise PromptDiffusionError("--codec is for the paper's form; leave it out, or add --recipe multitask.")
-            run.train(corpus_job(Recipe.load(recipe), data_dir, backbone, tagger, runtime, seed))
+            run.train(corpus_job(Recipe.load(recipe), data_dir, backbone, tagger, runtime, seed, start_from))
+        elif start_from is not None:
+            raise PromptDiffusionError("With a recipe of the paper's form, --start-from is for a table; give its file.")
         else:
             run.train(InStages(paper_corpus_job(recipe, data_dir, codec, backbone, tagger, runtime, seed)))
         return run.out

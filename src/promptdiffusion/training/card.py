@@ -44,6 +44,8 @@ def write_card(config: ModelConfig) -> str:
             f"Then {table['texts']:,} texts of a user's table, with e-mail addresses and long numbers {masked}. "
             "The model can repeat them, so share it only as you would share the table."
         )
+    elif training.get("started_from"):
+        lines.append("It started from an earlier model, whose training is not counted below.")
     data = "\n".join(f"- {line}" for line in lines)
     return _CARD.format_map(
         training | {"data": data} | {key: getattr(config, key) for key in ("backbone", "embedder", "shape")}

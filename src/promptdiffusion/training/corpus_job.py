@@ -7,12 +7,14 @@ from typing import Any
 import torch
 
 from promptdiffusion.data.corpora import CORPORA
+from promptdiffusion.errors import PromptDiffusionError
 from promptdiffusion.model.config import ModelConfig
 from promptdiffusion.model.model import Model
 from promptdiffusion.model.pretrained import lasting_name
 from promptdiffusion.progress import notify
 from promptdiffusion.runtime import Runtime
 from promptdiffusion.seeds import derive_seed
+from promptdiffusion.storage import DefaultFolder, open_model
 from promptdiffusion.training.card import write_card
 from promptdiffusion.training.loop import run_stage, seconds_per_step
 from promptdiffusion.training.mixture import Mixture
@@ -98,8 +100,18 @@ def untrained(config: ModelConfig, runtime: Runtime, seed: int) -> Model:
 
 
 def corpus_job(
-    recipe: Recipe, data_dir: str | Path | None, backbone: str | Path | None, tagger: str, runtime: Runtime, seed: int
+    recipe: Recipe,
+    data_dir: str | Path | None,
+    backbone: str | Path | None,
+    tagger: str,
+    runtime: Runtime,
+    seed: int,
+    start_from: str | Path | None = None,
 ) -> MixtureJob:
+    """A model to start from keeps its shape and its pretrained models, and takes the recipe's defaults."""
+    donor = None if start_from is None else open_model(start_from)
+    if not isinstance(donor, DefaultFolder | None):
+        raise PromptDiffusionError("For a model of the paper's form, --start-from is for a table; give its file.")
     config = ModelConfig(
         backbone=lasting_name(backbone or recipe.backbone),
         embedder=lasting_name(recipe.embedder),
@@ -107,8 +119,15 @@ def corpus_job(
         classes=recipe.classes,
         defaults=recipe.defaults,
     )
-    model = untrained(config, runtime, seed)
+    if donor is None:
+        model = untrained(config, runtime, seed)
+    else:
+        model = donor.load(runtime, None if backbone is None else lasting_name(backbone))
+        changes = {"classes": donor.config.classes | recipe.classes, "defaults": recipe.defaults}
+        model.config = donor.config.model_copy(update=changes)
     materials = {name: CORPORA[name](None if data_dir is None else Path(data_dir)) for name in recipe.mix}
     mixture = Mixture.of(materials, recipe.mix, recipe.classes, seed, tagger)
-    record = {"credits": list(dict.fromkeys(own.credit for own in materials.values())), "mix": recipe.mix}
-    return MixtureJob(model, mixture, recipe.steps, recipe.rows, recipe.learning_rate, record)
+    earlier, checksum = model.config.training, None if donor is None else donor.weights_sha256
+    credits = dict.fromkeys([*earlier.get("credits", ()), *(own.credit for own in materials.values())])
+    record = earlier | {"credits": [*credits], "mix": recipe.mix, "started_from": checksum}
+    return MixtureJob(model, mixture, recipe.steps, recipe.rows, recipe.learning_rate, record, checksum)

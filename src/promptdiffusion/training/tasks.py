@@ -74,7 +74,7 @@ def domain_length(draw: Draw) -> Row:
 
 def pos(draw: Draw) -> Row:
     text, domain = draw.text(), {key: value for key, value in draw.attributes.items() if key == "domain"}
-    controls = {"attributes": domain} if domain else draw.group.controls
+    controls: dict[str, Any] = {"attributes": domain} if domain else draw.group.controls
     if domain and draw.chance(0.2):
         controls = {"attributes": domain | dict([draw.rng.choice(list(draw.attributes.items()))]), "only": False}
     return Row(controls | {"pos": draw.tags.get(text)}, text)
@@ -148,7 +148,7 @@ def keywords(draw: Draw) -> Row:
 
 def gaps(draw: Draw) -> Row:
     text = draw.text()
-    words, fillings = text.split(), []
+    words, fillings = text.split(), list[str]()
     for half in (1, 0) if len(words) > 12 and draw.chance(0.25) else (None,):
         low, high = (0, len(words)) if half is None else ((0, len(words) // 2 - 1), (len(words) // 2, len(words)))[half]
         start = draw.rng.randrange(low, high)
