@@ -104,7 +104,7 @@ def with_config(**changes):
         ("model.safetensors", lambda content: content[:-9], "checksum"),
         ("config.json", lambda content: content[:40], "not JSON"),
         ("config.json", lambda content: b"[]", "no promptdiffusion format version"),
-        ("config.json", with_config(format_version=3, novelty=1), "format version 3.*upgrade"),
+        ("config.json", with_config(format_version=4, novelty=1), "format version 4.*upgrade"),
         ("config.json", with_config(format_version=1), "format version 1.*train it again"),
         ("config.json", with_config(catalogue=None), "catalogue"),
         ("config.json", with_config(denoiser={"width": 64}), "do not fit"),

@@ -60,7 +60,8 @@ def test_an_unknown_value_runs_only_when_allowed():
         ({"only": True}, "none are set"),
         ({"examples": [" "]}, "empty"),
         ({"examples": ["\ud800"]}, "examples"),
-        (["a list"], "must be an object"),
+        (["a list"], "must be a prompt, or an object"),
+        ("Write about a pub.", "reads no prompt"),
     ],
 )
 def test_a_bad_request_names_its_cause(request_, message):

@@ -12,7 +12,8 @@ import pytest
 from promptdiffusion import PromptDiffusion, PromptDiffusionError, augment
 from promptdiffusion.augmentation import api, destination, screening
 from promptdiffusion.paper.writer import PaperWriter
-from promptdiffusion.training.paper import run
+from promptdiffusion.training import run
+from promptdiffusion.training.paper import run as paper_run
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -76,9 +77,9 @@ def test_it_reports_a_shortfall(cli, tmp_path, table_file, with_model, monkeypat
 
 
 def test_held_out_rows_reach_neither_training_nor_prompts(tmp_path, table_file, options, monkeypatch):
-    seen, encode, write = set(), run.encode_corpus, PaperWriter.write
+    seen, encode, write = set(), paper_run.encode_corpus, PaperWriter.write
     monkeypatch.setattr(
-        run, "encode_corpus", lambda texts, *rest: seen.update(t.text for t in texts) or encode(texts, *rest)
+        paper_run, "encode_corpus", lambda texts, *rest: seen.update(t.text for t in texts) or encode(texts, *rest)
     )
     monkeypatch.setattr(
         PaperWriter,

@@ -35,7 +35,10 @@ def interrupt(generate, monkeypatch):
 def test_the_command_line_writes_what_the_api_returns(generate, pipeline):
     status, out, err = generate("--set", "FOOD=thai", "--length", 7, "-n", 3, "--seed", 4, "--format", "jsonl")
     request = {"attributes": {"food": "Thai"}, "length": 7}
-    expected = [{"text": r.text, "seed": r.seed, "request": request} for r in pipeline.generate(request, n=3, seed=4)]
+    expected = [
+        {"text": result.text, "seed": result.seed, "request": request, "run_seed": 4, "index": index}
+        for index, result in enumerate(pipeline.generate(request, n=3, seed=4))
+    ]
     assert (status, [json.loads(line) for line in out.splitlines()], err) == (0, expected, "")
 
 

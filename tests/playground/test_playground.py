@@ -86,7 +86,8 @@ def test_twenty_calls_at_once_each_get_their_own_texts(call, multitask):
     with ThreadPoolExecutor(20) as pool:
         answers = list(pool.map(lambda seed: call("generate", THAI, 1, seed, False), range(20)))
     for seed, (kind, (answer,)) in enumerate(answers):
-        expected = [{"text": r.text, "seed": r.seed, "request": THAI} for r in multitask.generate(THAI, seed=seed)]
+        (result,) = multitask.generate(THAI, seed=seed)
+        expected = [{"text": result.text, "seed": result.seed, "request": THAI, "run_seed": seed, "index": 0}]
         assert (kind, answer) == ("complete", {"results": expected, "notices": []})
 
 
@@ -103,7 +104,8 @@ def test_watching_runs_from_noise_to_the_generated_text(call, multitask):
     [
         ((THAI, 17, 0, False), "1 to 16 texts"),
         ((THAI, "2", 0, False), "n: Input should be a valid integer"),
-        (("Thai", 1, 0, False), "must be an object"),
+        ((["Thai"], 1, 0, False), "must be a prompt, or an object"),
+        (("Thai", 1, 0, False), "reads no prompt"),
         (({"edit": "a" * 10_001}, 1, 0, False), "too long"),
     ],
 )

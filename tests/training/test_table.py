@@ -11,9 +11,9 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from promptdiffusion import PromptDiffusion, PromptDiffusionError, train
 from promptdiffusion.data.corpus import LabelledText
-from promptdiffusion.training import loop, run_folder
+from promptdiffusion.training import loop, run, run_folder
 from promptdiffusion.training.long_texts import fit_texts
-from promptdiffusion.training.paper import run
+from promptdiffusion.training.paper import run as paper_run
 from promptdiffusion.training.paper.codec_objective import DecoderObjective
 from promptdiffusion.training.paper.denoiser_objective import DenoiserObjective
 
@@ -134,7 +134,7 @@ def test_it_stops_early_and_keeps_the_best_weights(stopped_early):
     ("owner", "name", "calls"),
     [
         (run_folder.RunFolder, "save", 0),
-        (run, "encode_corpus", 1),
+        (paper_run, "encode_corpus", 1),
         (DecoderObjective, "forward", 7),
         (DenoiserObjective, "forward", 0),
         (DenoiserObjective, "forward", 17),
@@ -193,7 +193,7 @@ def test_long_texts_are_cut_or_split_at_sentence_ends(backbone):
     texts = [sentence, " ".join([sentence] * 5), endless, f"{endless}. {sentence}", " ".join([sentence.lower()] * 3)]
     rows = {row: LabelledText(text, {}, {"label": "x"}) for row, text in enumerate(texts)}
     limit = 2 * backbone.count_tokens([sentence])[0]
-    cut, split = (fit_texts(rows, backbone, limit, split=split) for split in (False, True))
+    cut, split = (fit_texts(rows, backbone.count_tokens, limit, split=split) for split in (False, True))
     assert (cut.rows, cut.shortened, cut.unfit) == ([0, 1, 3, 4], [1, 3, 4], [2])
     assert [text.text.count(".") for text in cut.texts] == [1, 2, 1, 2]
     assert [text.text.count(".") for text in split.texts] == [1, 2, 2, 1, 1, 2, 1]
@@ -226,8 +226,8 @@ def test_it_says_when_the_text_is_not_english(cli, tmp_path, table_options):
 
 
 def test_redacted_details_never_reach_training(tmp_path, table_options, monkeypatch):
-    seen, encode = [], run.encode_corpus
-    monkeypatch.setattr(run, "encode_corpus", lambda texts, *rest: seen.extend(texts) or encode(texts, *rest))
+    seen, encode = [], paper_run.encode_corpus
+    monkeypatch.setattr(paper_run, "encode_corpus", lambda texts, *rest: seen.extend(texts) or encode(texts, *rest))
     frame = pandas.DataFrame({"text": [f"{number} a@b.example 555 0100 {number}" for number in "abcdefghijkl"]})
     train(frame, out=tmp_path / "model", redact=True, steps=2, **table_options)
     assert {text.text[2:-2] for text in seen} == {"[email] [number]"}
