@@ -41,9 +41,11 @@ def test_closeness_needs_a_text_and_does_not_depend_on_the_batch(multitask):
 def test_a_new_name_goes_through_its_placeholder(multitask):
     assert "Zed" not in multitask.fields["name"]
     name = r"Luigi's \1 Zed"
-    settings = Settings(allow_unknown=True, temperature=0.3)
-    assert share(multitask.generate({"attributes": {"name": name}}, n=10, seed=0, settings=settings), name) >= 0.8
-    assert share(multitask.generate({"attributes": {"food": "Thai"}}, n=20, seed=0, settings=settings), "Zed") <= 0.1
+    results = multitask.generate({"attributes": {"name": name}}, n=10, seed=0, settings=Settings(allow_unknown=True))
+    assert share(results, name) >= 0.8
+    # At the recipe's temperature of 1 a random BART's flat logits give stray words, whatever the plan says.
+    results = multitask.generate({"attributes": {"food": "Thai"}}, n=20, seed=0, settings=Settings(temperature=0.3))
+    assert share(results, "Zed") <= 0.1
 
 
 def test_retrieval_finds_the_text_that_fits_the_request(multitask):

@@ -39,10 +39,12 @@ def test_batch_size_does_not_change_a_text(pipeline, sampler):
 
 @pytest.mark.parametrize("precision", ["bf16", "fp16"])
 @pytest.mark.parametrize("fast", [False, True])
-def test_reduced_precision_runs_every_kind_of_request(model_folder, precision, fast):
-    results = PromptDiffusion.from_pretrained(model_folder, precision=precision, fast=fast).generate(MIXED, seed=0)
-    assert len(results) == len(MIXED)
-    assert all(texts(results))
+def test_reduced_precision_runs_every_kind_of_request(multitask_folder, precision, fast):
+    model = PromptDiffusion.from_pretrained(multitask_folder, precision=precision, fast=fast)
+    requests = [request | THAI for request in MIXED]
+    results = model.generate(requests, n=3, seed=0, settings=Settings(temperature=0))
+    assert len(results) == 12
+    assert sum("Thai" in text for text in texts(results)) >= 9
 
 
 def test_the_prompt_reaches_the_text_only_through_the_latent(pipeline):

@@ -15,6 +15,8 @@ from promptdiffusion.paper.writer import PaperWriter
 from promptdiffusion.training import run
 from promptdiffusion.training.paper import run as paper_run
 
+MARGINS, IS_BROKEN = screening._margins, screening.Screen._is_broken
+
 
 @pytest.fixture(scope="module", autouse=True)
 def any_label_passes():
@@ -74,6 +76,30 @@ def test_it_reports_a_shortfall(cli, tmp_path, table_file, with_model, monkeypat
     assert status == 0
     assert "Shortfall of 7 rows" in log
     assert len(rows_of(tmp_path / "o.csv")) == 66
+
+
+def test_the_real_screens_let_only_fit_drafts_into_the_file(cli, tmp_path, table_file, grown, monkeypatch):
+    fit = {
+        "Foreign": "Both governments agreed on a peace treaty.",
+        "-1": "Their goalkeeper saved the football match.",
+        "1": "Quarterly earnings rose at the largest lender.",
+        "NA": "Astronomers spotted a new comet last night.",
+    }
+
+    def write(_, requests, seeds):
+        for request, seed in zip(requests, seeds, strict=True):
+            label = request.attributes["label"]
+            garbled, others = fit[label].replace(" ", " the the ", 1), [fit[other] for other in fit if other != label]
+            yield [fit[label], garbled, request.like, *others][seed % 6]
+
+    monkeypatch.setattr(screening, "_margins", MARGINS)
+    monkeypatch.setattr(screening.Screen, "_is_broken", IS_BROKEN)
+    monkeypatch.setattr(PaperWriter, "write", lambda *given: [*write(*given)])
+    # With the real sentence encoder, which is downloaded on first use.
+    status, _, log = cli("augment", table_file, "--per-label=2", "--out", tmp_path / "o.csv", "--model", grown.model)
+    assert status == 0
+    assert sorted((label, text) for _, text, label, _ in rows_of(tmp_path / "o.csv")[65:]) == sorted(fit.items())
+    assert all(reason in log for reason in (screening.BROKEN, screening.COPY, screening.OTHER_LABEL))
 
 
 def test_held_out_rows_reach_neither_training_nor_prompts(tmp_path, table_file, options, monkeypatch):

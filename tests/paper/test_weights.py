@@ -54,7 +54,8 @@ def test_it_writes_news_from_examples_alone(paper):
         words = re.compile(r"\b(game|match|team|champion|coach|season|league|victory|play|olympic)", re.I)
         return sum(bool(words.search(result.text)) for result in paper.generate({"examples": examples}, n=20, seed=0))
 
-    # The words find about two sports stories in three.
+    # The words find 59 % of AG News's own sports stories and 3 % of its business ones. A longer list finds 71 % and
+    # 12 %, so even people's stories would miss a bar of 7 in 10 one time in three.
     assert on_sport("The striker scored twice as the champions won.", "She beat the top seed to reach the final.") >= 9
     assert on_sport("Tokyo shares fell on Monday.", "Oil prices rose again.") <= 3
 

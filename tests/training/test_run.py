@@ -107,8 +107,9 @@ def test_a_backbone_given_by_a_relative_path_is_found_from_elsewhere(tmp_path, t
     shutil.copytree(training_options["backbone"], tmp_path / "bart")
     monkeypatch.chdir(tmp_path)
     out = train(out="model", steps=3, **training_options | {"backbone": "bart"})
+    expected = PromptDiffusion.from_pretrained(out, backbone="bart").generate({}, seed=0)
     monkeypatch.chdir(out)
-    assert PromptDiffusion.from_pretrained(".").generate({}, seed=0)[0].text
+    assert PromptDiffusion.from_pretrained(".").generate({}, seed=0) == expected
 
 
 def test_replacing_a_model_takes_force(tmp_path, training_options, model_folder):
@@ -145,7 +146,12 @@ def test_the_paper_preset_trains_on_another_models_codec(tmp_path, training_opti
     sampling = load_recipe("paper").defaults.plain
     assert (sampling.sampler, sampling.steps, sampling.guidance) == ("ancestral", 1000, 1)
     request = {"attributes": {"food": "Thai"}, "examples": ["Thai food."]}
-    assert PromptDiffusion.from_pretrained(out).generate(request, seed=0, settings=Settings(steps=20))[0].text
+    model = PromptDiffusion.from_pretrained(out)
+    usual, ancestral, ddim = (
+        model.generate(request, n=4, seed=0, settings=Settings(steps=20, sampler=sampler))
+        for sampler in (None, "ancestral", "ddim")
+    )
+    assert usual == ancestral != ddim
 
 
 def test_training_teaches_control(tmp_path, training_options):

@@ -82,8 +82,10 @@ def test_any_label_columns_will_do(columns, tmp_path, table_file, table_options)
     frame["name"] = ["Zed", None] * (len(frame) // 2)
     out = train(frame, out=tmp_path / "model", label_columns=columns, steps=4, **table_options)
     model = PromptDiffusion.from_pretrained(out)
-    assert list(model.fields) == columns
-    assert model.generate({"attributes": {field: values[0] for field, values in model.fields.items()}}, seed=0)[0].text
+    values = {"domain": tuple(sorted(SUBJECTS)), "name": ("Zed",)}
+    assert model.fields == {column: values[column] for column in columns}
+    asked = {column: values[column][0] for column in columns}
+    assert model.generate({"attributes": asked}, seed=0)[0].request.attributes == asked
 
 
 def test_another_backbone_is_trained_from_nothing(tmp_path, table_file, bart_folder, training_options, capfd):
@@ -91,7 +93,9 @@ def test_another_backbone_is_trained_from_nothing(tmp_path, table_file, bart_fol
     assert "starts from nothing" in capfd.readouterr().err
     assert list(record(out)["stages"]) == ["latent", "decoder", "denoiser"]
     assert record(out)["started_from"] is None
-    assert PromptDiffusion.from_pretrained(out).generate({"attributes": {"label": "NA"}}, seed=0)[0].text
+    model = PromptDiffusion.from_pretrained(out)
+    assert model.fields == {"label": tuple(sorted(SUBJECTS))}
+    assert len({result.text for result in model.generate({"attributes": {"label": "NA"}}, n=4, seed=0)}) > 1
 
 
 def test_a_copy_of_the_backbone_is_known_for_one(adapted, tmp_path, table_file, table_options, bart_folder):

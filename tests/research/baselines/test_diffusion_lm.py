@@ -37,7 +37,8 @@ def test_the_schedule_is_the_product_of_the_published_betas():
 def test_with_the_true_vectors_for_a_denoiser_sampling_ends_on_them(name, with_words):
     system, words = with_words(name)
     truth, seen = system.vectors.table[words], []
-    system.vectors.logits = system.vectors.nearness  # a head that has hardly trained would misread the truth
+    if name == "diffusion-lef":  # it reads words with a head of its own, which six steps have not trained
+        system.vectors.logits = system.vectors.nearness
     sampler = replace(system._sampler, denoiser=lambda z, time: seen.append((z, time)) or truth)
     assert sampler(torch.full_like(words, FREE), 200, Draws(range(len(words))), None).equal(words)
     # Each step's input, down to the last, is the truth under that step's noise.
@@ -65,13 +66,18 @@ def test_a_guidance_rate_of_zero_is_plain_sampling(name, rival):
 
 
 @pytest.mark.parametrize(  # one rival for each loss; the masked one learns slowest
-    ("name", "training_steps"), [("diffusion-lm", 600), ("masked-diffusion-lm-bert", 1500), ("diffusion-lef-bert", 600)]
+    ("name", "training_steps", "least"),
+    # Over a random BERT's frozen vectors the other two reach about 0.7, so that bar would fail at random.
+    [("diffusion-lm", 600, 0.7), ("masked-diffusion-lm-bert", 1500, 0.5), ("diffusion-lef-bert", 600, 0.5)],
 )
-def test_guidance_steers_a_trained_model_and_infilling_sets_its_length(name, training_steps, rival, share_stated):
+def test_guidance_steers_a_trained_model_and_infilling_sets_its_length(
+    name, training_steps, least, rival, share_stated
+):
     system = rival(name, training_steps, guidance=0, steps=20)
     unguided, _ = share_stated(system)
     stated, shuffled = share_stated(rival(name, training_steps, guidance=0.4, steps=20))
-    assert stated > max(shuffled, unguided) + 0.2
+    assert stated > max(least, unguided + 0.2)
+    assert shuffled < 0.34
     short, long = (system.write([Request(length=length)] * 8, range(8)) for length in (5, 12))
     assert {len(re.findall(r"\w+|\S", text)) for text in short} == {5}
     assert {len(re.findall(r"\w+|\S", text)) for text in long} == {12}

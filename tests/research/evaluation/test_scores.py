@@ -69,7 +69,9 @@ def test_the_teacher_scores_as_transformers_does_and_is_cached(gpt2_folder, capf
     assert before[1] == pytest.approx(teacher.model(ids, labels=ids).loss.item(), rel=1e-5)
     teacher.fit(5)
     again.fit(5)
-    assert again.score(texts) == teacher.score(texts) < before
+    after = teacher.score(texts)
+    assert again.score(texts) == after
+    assert all(new < old for new, old in zip(after, before, strict=True))
     assert capfd.readouterr().err.count("teacher step") == 1
 
 
@@ -90,7 +92,10 @@ def test_evaluate_writes_samples_scores_and_tables(
     assert scores["round-trip"]["human"]["Values stated %"][0] == 100
     bound = {name: score[0] for name, score in scores["bound"]["promptdiffusion"].items()}
     assert math.isclose(sum(report["bound_steps"]["promptdiffusion"]), bound["Sum of L_t"], rel_tol=1e-4)
-    assert math.isclose(bound["L_T"] + bound["Sum of L_t"] + bound["L_0"], bound["Total"], rel_tol=1e-4)
+    # The last log SNR is -10, and a plan is 3 x 8 numbers with a mean square of 1.
+    assert bound["L_T"] == pytest.approx(math.exp(-10) * 3 * 8 / 2, rel=0.05)
+    # The decoder is near chance: about log(vocabulary) nats for each of a text's 6 to 16 tokens.
+    assert 6 < bound["L_0"] / math.log(500) < 16
     lines = (tmp_path / "samples" / "promptdiffusion" / "semantic.jsonl").read_text(encoding="utf-8").splitlines()
     assert [set(json.loads(line)) for line in lines] == [{"text", "seed", "request"}] * 4
     assert not (tmp_path / "samples" / "human").exists()
