@@ -1,10 +1,12 @@
 import json
 import shutil
 
+import numpy
 import pytest
 import torch
 
 from promptdiffusion import PromptDiffusion, PromptDiffusionError, Request, Settings
+from promptdiffusion.runtime import Runtime
 
 THAI = {"attributes": {"food": "thai"}}
 MIXED = [THAI, {"length": 7}, {"pos": "NOUN VERB NOUN NOUN ADP DET NOUN PUNCT"}, THAI | {"examples": ["<mask> </s>"]}]
@@ -85,6 +87,30 @@ def test_a_long_example_is_cut_with_a_notice(pipeline, capfd):
 def test_a_bad_request_is_named_by_its_number(pipeline):
     with pytest.raises(PromptDiffusionError, match="Request 2: Unknown field"):
         pipeline.generate([THAI, {"attributes": {"colour": "red"}}])
+
+
+@pytest.mark.parametrize("given", [None, float("nan"), numpy.float32("nan"), numpy.zeros(2), [numpy.array(["A pub."])]])
+def test_what_is_no_text_is_refused(pipeline, given):
+    calls = [
+        lambda: pipeline.generate(given),
+        lambda: pipeline.edit(given),
+        lambda: pipeline.blend(given, "A pub."),
+        lambda: pipeline.blend("A pub.", given),
+        lambda: pipeline.encode(given),
+        lambda: pipeline.generate(THAI, retrieve_from=["A pub.", given]),
+        lambda: pipeline.generate(THAI, retrieve_from=numpy.array(0) if given is None else given),
+    ]
+    for call in calls:
+        with pytest.raises(PromptDiffusionError):
+            call()
+
+
+def test_a_card_that_cuda_cannot_start_is_not_chosen(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    assert Runtime.choose().device.type != "cuda"
+    with pytest.raises(PromptDiffusionError, match="not available"):
+        Runtime.choose("cuda")
 
 
 def test_saving_a_loaded_model_writes_the_same_files(pipeline, model_folder, tmp_path):

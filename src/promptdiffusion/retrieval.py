@@ -34,7 +34,10 @@ def check_texts(source: str | Path | Iterable[str]) -> list[str]:
     if isinstance(source, str | Path):
         given = ((place, text) for place, (text,) in read_columns(Path(source), ["text"]))
     else:
-        given = ((f"{name} item {number}", text) for number, text in enumerate(source, 1))
+        try:
+            given = ((f"{name} item {number}", text) for number, text in enumerate(source, 1))
+        except TypeError:
+            raise PromptDiffusionError(f"{name} is {source!r:.50}; give a file or a list of texts.") from None
     texts: dict[str, None] = {}
     for place, text in given:
         if not isinstance(text, str) or len(text) > MAX_EXAMPLE_CHARACTERS:

@@ -1,5 +1,7 @@
 """The device and the precision that suits it."""
 
+import errno
+import re
 import time
 from dataclasses import dataclass
 
@@ -8,6 +10,9 @@ import torch
 from promptdiffusion.errors import PromptDiffusionError
 
 PRECISIONS = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
+_NO_MEMORY = re.compile(
+    "out of memory|not enough memory|(can't|cannot) allocate memory|bad_alloc|paging file is too small", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True)
@@ -45,7 +50,8 @@ class Runtime:
 
 
 def _choose_device(name: str) -> torch.device:
-    available = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+    # The count includes cards that this driver or this build of PyTorch cannot start.
+    available = [f"cuda:{index}" for index in range(torch.cuda.device_count() if torch.cuda.is_available() else 0)]
     available += ["mps", "cpu"] if torch.backends.mps.is_available() else ["cpu"]
     chosen = {"auto": available[0], "cuda": "cuda:0"}.get(name, name)
     if chosen not in available:
@@ -58,3 +64,15 @@ def has_fast_bf16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+
+
+def is_out_of_memory(error: BaseException | None) -> bool:
+    """On a CPU or on MPS, PyTorch says so only in words, and libraries wrap its error in their own."""
+    if error is None:
+        return False
+    return (
+        isinstance(error, MemoryError | torch.OutOfMemoryError)
+        or (isinstance(error, OSError) and error.errno == errno.ENOMEM)
+        or (isinstance(error, RuntimeError | OSError) and bool(_NO_MEMORY.search(str(error))))
+        or is_out_of_memory(error.__cause__)
+    )

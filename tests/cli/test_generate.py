@@ -1,6 +1,10 @@
+import errno
 import json
+import shutil
+from unittest.mock import Mock
 
 import pytest
+import torch
 
 from promptdiffusion.files import sole_writer
 from promptdiffusion.paper.writer import PaperWriter
@@ -126,3 +130,61 @@ def test_info_lists_fields_limits_and_card(cli, model_folder):
     status, out, _ = cli("info", "--model", model_folder)
     assert status == 0
     assert all(part in out for part in ("food: Greek, Irish, Thai", "length, restaurants: 5 to", "## Terms"))
+
+
+def allocate_too_much(*_, **__):
+    torch.empty(2**60, dtype=torch.uint8)
+
+
+@pytest.mark.parametrize(
+    "failure",
+    [
+        allocate_too_much,
+        MemoryError(),
+        OSError(errno.ENOMEM, "No memory"),
+        torch.OutOfMemoryError(),
+        RuntimeError("MPS backend out of memory"),
+    ],
+)
+@pytest.mark.parametrize(
+    ("target", "message"),
+    [
+        ("transformers.BartModel.from_pretrained", "Out of memory while loading"),
+        ("promptdiffusion.paper.writer.PaperWriter.write", "Out of memory; close"),
+    ],
+)
+def test_running_out_of_memory_is_called_that(generate, failure, target, message, monkeypatch):
+    monkeypatch.setattr(target, Mock(side_effect=failure))
+    status, _, err = generate("--seed=0")
+    assert (status, err.count("\n")) == (1, 1)
+    assert message in err
+
+
+def test_another_runtime_error_is_not_blamed_on_memory(generate, monkeypatch):
+    monkeypatch.setattr(PaperWriter, "write", Mock(side_effect=RuntimeError("shapes differ")))
+    with pytest.raises(RuntimeError, match="shapes differ"):
+        generate()
+
+
+@pytest.mark.parametrize("is_cached", [False, True])
+def test_a_backbone_with_no_tokenizer_gets_one_line(generate, bart_folder, tmp_path, is_cached, monkeypatch):
+    cached = tmp_path / "models--tests--bart"
+    folder = shutil.copytree(bart_folder, cached / "snapshots" / ("0" * 40), ignore=shutil.ignore_patterns("tok*"))
+    (cached / "refs").mkdir()
+    (cached / "refs" / "main").write_text(folder.name)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    status, out, err = generate("--seed=0", "--backbone", "tests/bart" if is_cached else folder)
+    assert (status, out, err.count("error:")) == (1, "", 1)
+    assert "no tokenizer files" in err.splitlines()[-1]
+
+
+@pytest.mark.parametrize("flag", ["--model", "--backbone"])
+def test_a_deeply_nested_config_gets_one_line(generate, flag, model_folder, bart_folder, tmp_path):
+    folder = shutil.copytree(model_folder if flag == "--model" else bart_folder, tmp_path / "deep")
+    config = (folder / "config.json").read_text(encoding="utf-8")
+    deep = '{"deep": ' + "[" * 100_000 + "]" * 100_000 + ","
+    (folder / "config.json").write_text(config.replace("{", deep, 1), encoding="utf-8")
+    status, _, err = generate(flag, folder)
+    assert (status, err.count("\n")) == (1, 1)
+    assert str(folder) in err

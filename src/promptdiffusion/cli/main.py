@@ -1,5 +1,6 @@
 """The entry point. Commands import torch only when they run, so that --help is quick."""
 
+import errno
 import sys
 from collections.abc import Sequence
 from typing import NoReturn
@@ -18,6 +19,8 @@ from promptdiffusion.cli.serve import serve
 from promptdiffusion.cli.train import train
 from promptdiffusion.errors import PromptDiffusionError
 
+NO_MEMORY = "Out of memory; close other programs, use smaller batches or less data, or try another --device."
+
 app = typer.Typer(
     help="Controllable text generation by prompt-guided diffusion.",
     add_completion=False,
@@ -35,7 +38,17 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
         _fail(str(error), 1)
     except typer.TyperException as error:
         _fail(f"{error.format_message()} See --help.", 2)
+    except MemoryError:
+        _fail(NO_MEMORY, 1)
+    except RuntimeError as error:
+        from promptdiffusion.runtime import is_out_of_memory
+
+        if not is_out_of_memory(error):
+            raise
+        _fail(NO_MEMORY, 1)
     except OSError as error:
+        if error.errno == errno.ENOMEM:
+            _fail(NO_MEMORY, 1)
         _fail(
             f"{error.filename or 'A file'}: {error.strerror or error}; check the path, its rights and the disk.",
             1,

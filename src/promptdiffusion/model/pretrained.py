@@ -11,6 +11,7 @@ from huggingface_hub.errors import EntryNotFoundError
 
 from promptdiffusion.errors import PromptDiffusionError, first_line
 from promptdiffusion.progress import notify
+from promptdiffusion.runtime import is_out_of_memory
 
 _FILES = _CONFIG, _WEIGHTS = "config.json", "model.safetensors"
 _TOKENIZERS = ("tokenizer.json", "vocab.txt")  # either will do
@@ -29,10 +30,19 @@ def load_pretrained(name_or_folder: str, model_class: Any, dtype: torch.dtype) -
         if missing := [key for key in report["missing_keys"] if not key.startswith("pooler.")]:  # which we never use
             raise ValueError(f"no weight {min(missing)}")
     except Exception as error:  # a damaged file surfaces as any of several libraries' errors
+        if is_out_of_memory(error):
+            raise PromptDiffusionError(
+                f"Out of memory while loading {name_or_folder}; close other programs, or use a machine with more."
+            ) from error
         raise PromptDiffusionError(
             f"Cannot load a pretrained model from {folder} ({first_line(error)}); "
             "check that it is the right kind of model, or delete it and download it again."
         ) from error
+    # With no file to read, transformers makes a tokenizer that knows no words, and every text comes out blank.
+    if not any((Path(folder) / file).is_file() for file in (*_TOKENIZERS, *tokenizer.vocab_files_names.values())):
+        raise PromptDiffusionError(
+            f"{folder} has no tokenizer files; add the model's tokenizer.json, or download the model again."
+        )
     return model.eval(), tokenizer
 
 

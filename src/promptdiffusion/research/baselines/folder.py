@@ -12,7 +12,7 @@ from promptdiffusion.errors import PromptDiffusionError, first_line
 from promptdiffusion.research.baselines.config import RivalConfig, Steering
 from promptdiffusion.research.baselines.rival import Rival
 from promptdiffusion.research.baselines.systems import find_system
-from promptdiffusion.runtime import Runtime
+from promptdiffusion.runtime import Runtime, is_out_of_memory
 from promptdiffusion.storage import CONFIG, WEIGHTS, open_folder, rival_in
 
 
@@ -54,7 +54,9 @@ class RivalFolder:
         try:
             saved = safetensors.torch.load_file(self.path / WEIGHTS)
             rival.load_state_dict({n: saved[n] for n in rival.own_tensors() if n.startswith(part)}, strict=False)
-        except (SafetensorError, KeyError, RuntimeError):
+        except (SafetensorError, KeyError, RuntimeError) as error:
+            if is_out_of_memory(error):
+                raise
             raise PromptDiffusionError(
                 f"The weights in {self.path} do not fit its {CONFIG} or the pretrained model; "
                 "restore the folder, and use the --backbone that it was trained on."
