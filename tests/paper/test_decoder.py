@@ -7,7 +7,7 @@ import torch
 from promptdiffusion.paper import search
 from promptdiffusion.paper.config import CodecConfig
 from promptdiffusion.paper.decoder import Decoder
-from promptdiffusion.paper.latent_reader import DecoderInput
+from promptdiffusion.paper.latent_reader import DecoderInput, LatentReader
 
 CONFIG = CodecConfig(plan_vectors=2, latent_width=8, width=32, lora_rank=4, max_tokens=8)
 TEXTS = ["Marlow serves Thai food by the park.", "Quince is a pub."]
@@ -166,3 +166,22 @@ def test_a_repeat_penalty_moves_on_from_a_used_word_and_rules_out_a_repeated_tri
     assert write_by_table({None: {"a": 1}, "a": {None: 0.6, "pub": 0.4}, "pub": {None: 1}}, repeat_costs=costs) == {"a"}
     table["pub"] = {"is": 0.9, "good": 0.1}
     assert write_by_table(table, repeat_costs=costs / 10) == {"a pub is a pub good"}
+
+
+class OnMPS(torch.Tensor):
+    """Until it is moved to the CPU, it has no `pinv`."""
+
+    @classmethod
+    def __torch_function__(cls, function, types, args=(), kwargs=None):
+        assert function is not torch.linalg.pinv
+        result = super().__torch_function__(function, types, args, kwargs)
+        return result.as_subclass(torch.Tensor) if function is torch.Tensor.cpu else result
+
+
+@torch.no_grad()
+def test_the_wording_is_fitted_on_a_device_with_no_pinv():
+    reader, generator = LatentReader(CodecConfig(wording_width=4, width=32), 8, 1), torch.Generator().manual_seed(0)
+    wording = torch.randn(50, 4, generator=generator)
+    states = wording @ torch.randn(4, 8, generator=generator) + 1
+    reader.fit_wording(wording.as_subclass(OnMPS), states.as_subclass(OnMPS))
+    torch.testing.assert_close(reader.read_wording(wording), states, atol=1e-4, rtol=0)

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 import torch
 
@@ -5,9 +7,9 @@ from promptdiffusion.data.corpus import LabelledText
 from promptdiffusion.metrics.tagger import Tagger
 from promptdiffusion.paper.codec import Codec
 from promptdiffusion.paper.config import CodecConfig
-from promptdiffusion.training.paper import codec_inputs
+from promptdiffusion.training.paper import codec_inputs, encoded_corpus
 from promptdiffusion.training.paper.codec_inputs import CodecInputs
-from promptdiffusion.training.paper.encoded_corpus import encode_corpus
+from promptdiffusion.training.paper.encoded_corpus import by_corpus, encode_corpus
 
 ROWS = 200
 
@@ -54,3 +56,19 @@ def test_only_a_controlled_text_gets_another_plan_and_that_plan_keeps_its_facts(
     source = torch.cdist(given.plan.flatten(1), plans.flatten(1)).argmin(1)
     assert set(source[given.word_count == 0].tolist()) == {0}
     assert set(source[given.word_count > 0].tolist()) == {0, 1, 2}
+
+
+@pytest.mark.skipif(not Path("/dev/fd").is_dir(), reason="open files cannot be listed")
+def test_mapped_shards_hold_no_file_open(backbone, tmp_path, monkeypatch):
+    monkeypatch.setattr(encoded_corpus, "SHARD_TEXTS", 1)
+    texts, before = [f"Pub {number}." for number in range(20)], len([*Path("/dev/fd").iterdir()])
+    encoded = encode_corpus([LabelledText(text, {}, {}) for text in texts], backbone, None, tmp_path)
+    assert len([*tmp_path.iterdir()]) == 20
+    assert len([*Path("/dev/fd").iterdir()]) <= before
+    assert [text.ids for text in encoded] == backbone.tokenize(texts)
+
+
+def test_a_domain_of_no_known_corpus_is_kept(backbone, tmp_path):
+    texts = [LabelledText("A pub.", {}, {}, domain=domain) for domain in ("poems", "news", "poems", "")]
+    corpora = by_corpus(encode_corpus(texts, backbone, None, tmp_path))
+    assert [(name, len(own)) for name, own in corpora.items()] == [("ag_news", 1), ("table", 1), ("poems", 2)]

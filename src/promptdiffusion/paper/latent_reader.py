@@ -91,7 +91,8 @@ class LatentReader(nn.Module):
     def fit_wording(self, wording: Tensor, states: Tensor) -> None:
         """Start by restoring BART's own states, which its decoder already knows how to copy from."""
         centred = wording - wording.mean(0)
-        matrix = torch.linalg.pinv(centred.T @ centred, hermitian=True) @ (centred.T @ states)
+        inverse = torch.linalg.pinv((centred.T @ centred).cpu(), hermitian=True)  # MPS has no pinv
+        matrix = inverse.to(states.device) @ (centred.T @ states)
         self.read_wording.weight.copy_(matrix.T)
         self.read_wording.bias.copy_(states.mean(0) - wording.mean(0) @ matrix)
 

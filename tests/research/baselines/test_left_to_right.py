@@ -98,3 +98,20 @@ def test_draws_follow_the_softmax_of_the_best():
         (Draws([0]).choose_among_best(logits, 2), [0, 0, 2 / 3, 1 / 3]),
     ]:
         assert (drawn[0].bincount() / drawn.numel()).tolist() == pytest.approx(expected, abs=0.01)
+
+
+def test_fudges_lstm_learns_in_training_mode_as_cudnn_demands(train_rival, tmp_path, monkeypatch):
+    forward, modes = torch.nn.LSTM.forward, []
+    monkeypatch.setattr(
+        torch.nn.LSTM, "forward", lambda own, *given: modes.append(own.training) or forward(own, *given)
+    )
+    train_rival("fudge", tmp_path / "fudge", 4)
+    assert modes == [True, True]
+
+
+def test_rotary_positions_need_no_logspace_on_the_device(monkeypatch):
+    """MPS has none. The meta device stands in for it."""
+    logspace, devices = torch.logspace, []
+    monkeypatch.setattr(torch, "logspace", lambda *a, **k: devices.append(k.get("device")) or logspace(*a, **k))
+    Transformer(32, 0, causal=True).to("meta")(torch.zeros(1, 3, 32, device="meta"))
+    assert devices == [None]

@@ -40,6 +40,7 @@ class FUDGE(Steered):
 
     def classifier_loss(self, texts: list[TaggedText], words: Tensor) -> Tensor:
         predictor, is_real = self.classifier, words != PAD
+        predictor.lstm.train()  # cuDNN refuses a backward pass in eval mode; with no dropout, nothing else changes
         states, _ = predictor.lstm(predictor.embedding(words))
         attributes = predictor.attributes.loss(predictor.attributes(states), [text.source.stated for text in texts])
         tags = encode_tags(text.tags for text in texts).to(words)

@@ -19,7 +19,7 @@ class Transformer(nn.Module):
         """With a cache, `states` holds one new position."""
         first = cache[0].shape[1] if cache else 0
         places = torch.arange(first, first + states.shape[1], device=states.device)
-        angles = places[:, None, None] * torch.logspace(0, -2.5, HEAD_WIDTH // 2, device=states.device)
+        angles = places[:, None, None] * torch.logspace(0, -2.5, HEAD_WIDTH // 2).to(states.device)  # MPS has none
         turns, kept = torch.polar(torch.ones_like(angles), angles), []
         for layer, block in enumerate(self.blocks):
             states, keys_values = block(states, turns, cache[layer] if cache else None)

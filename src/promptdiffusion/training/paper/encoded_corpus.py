@@ -23,7 +23,7 @@ from promptdiffusion.request import POS_TAGS
 from promptdiffusion.training.team import Team
 
 SHARD_TEXTS = 500  # at least
-MOST_SHARDS = 512  # each holds a file open while it is mapped
+MOST_SHARDS = 512  # with other bounds, a run that an earlier release began would have to encode its texts again
 ENCODER_BATCH_TOKENS = 768
 NO_TAG = -100  # cross_entropy ignores it
 OWN_TEXTS = "table"  # the name of a user's texts among the corpora
@@ -77,16 +77,29 @@ def encode_corpus(
     encoded: list[EncodedText] = []
     for shard, path in zip(shards, paths, strict=True):
         lengths = backbone.count_tokens([text.text for text in shard])
-        encoded += map(EncodedText, shard, np.split(np.asarray(np.load(path, mmap_mode="r")), np.cumsum(lengths)[:-1]))
+        encoded += map(EncodedText, shard, np.split(_mapped(path), np.cumsum(lengths)[:-1]))
     return encoded
 
 
+def _mapped(path: Path) -> np.ndarray:
+    """NumPy's own map holds its file open, and macOS allows a process 256 open files. PyTorch's closes it."""
+    header = np.load(path, mmap_mode="r")
+    content = torch.from_file(str(path), shared=True, size=path.stat().st_size, dtype=torch.uint8).numpy()
+    content.flags.writeable = False
+    return content[header.offset :].view(header.dtype)
+
+
 def by_corpus(texts: Sequence[EncodedText]) -> dict[str, list[EncodedText]]:
+    """A domain that is no known corpus's goes last, under its own name."""
     names: dict[str, str] = {corpus.domain: name for name, corpus in CORPORA.items()} | {"": OWN_TEXTS}
     found = defaultdict(list)
     for text in texts:
         found[text.source.domain].append(text)
-    return {name: found[domain] for domain, name in names.items() if domain in found}
+    names |= {domain: domain for domain in sorted(found.keys() - names.keys())}
+    corpora: dict[str, list[EncodedText]] = defaultdict(list)
+    for domain in filter(found.__contains__, names):
+        corpora[names[domain]] += found[domain]
+    return dict(corpora)
 
 
 def padded_states(texts: Sequence[EncodedText], device: torch.device) -> Tensor:
