@@ -6,6 +6,8 @@ import time
 
 import pytest
 import torch
+from accelerate import Accelerator
+from accelerate.state import AcceleratorState, GradientState
 from safetensors.torch import load_file
 
 from promptdiffusion import PromptDiffusion, PromptDiffusionError, Settings, train
@@ -110,6 +112,18 @@ def test_a_backbone_given_by_a_relative_path_is_found_from_elsewhere(tmp_path, t
     expected = PromptDiffusion.from_pretrained(out, backbone="bart").generate({}, seed=0)
     monkeypatch.chdir(out)
     assert PromptDiffusion.from_pretrained(".").generate({}, seed=0) == expected
+
+
+def test_the_callers_accelerator_and_the_run_leave_each_other_alone(tmp_path, training_options, model_folder, request):
+    def forget():
+        AcceleratorState._reset_state(reset_partial_state=True)
+        GradientState._reset_state()
+
+    forget()
+    request.addfinalizer(forget)
+    theirs = Accelerator(mixed_precision="bf16", gradient_accumulation_steps=4)
+    assert weights(train(out=tmp_path / "model", **training_options)) == weights(model_folder)
+    assert (theirs.mixed_precision, theirs.gradient_accumulation_steps) == ("bf16", 4)
 
 
 def test_replacing_a_model_takes_force(tmp_path, training_options, model_folder):

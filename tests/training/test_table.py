@@ -180,6 +180,7 @@ def test_two_processes_match_one_at_the_same_total_batch(tmp_path, table_file, t
     command = [sys.executable, *launch, "-m", "promptdiffusion", *given, "--out", tmp_path / "two"]
     log = subprocess.run(command, check=True, capture_output=True, text=True).stderr
     assert log.count("Samples") == 1
+    assert "broadcast_buffers" not in log  # deprecated
     assert "processes: 2" in record(tmp_path / "two")["hardware"]
     two = load_file(tmp_path / "two" / "model.safetensors")
     for batches in (2, 1):

@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import TypeVar
 
 from accelerate import Accelerator, DistributedDataParallelKwargs
+from accelerate.state import GradientState, is_initialized
 from accelerate.tracking import get_available_trackers
-from accelerate.utils import broadcast_object_list
+from accelerate.utils import GradientAccumulationPlugin, broadcast_object_list
 
 from promptdiffusion.errors import PromptDiffusionError
 from promptdiffusion.progress import console
@@ -26,15 +27,21 @@ class Team:
             raise PromptDiffusionError(
                 f"{name!r} is no installed tracker; pip install one of Accelerate's, such as tensorboard or wandb."
             )
+        # All of a process's Accelerators share their settings, so those of an earlier one must stand.
+        is_own = not is_initialized()
         self.accelerator = Accelerator(
-            cpu=runtime.device.type == "cpu",
+            cpu=is_own and runtime.device.type == "cpu",
             device_placement=False,
-            mixed_precision="no",  # the runtime has its own autocast
+            mixed_precision="no" if is_own else None,
+            gradient_accumulation_plugin=None
+            if is_own
+            else GradientAccumulationPlugin(**GradientState().plugin_kwargs),
             log_with=names or None,
             project_dir=logs,
             # A step uses only the parts that its batch has controls for.
-            kwargs_handlers=[DistributedDataParallelKwargs(find_unused_parameters=True, broadcast_buffers=False)],
+            kwargs_handlers=[DistributedDataParallelKwargs(find_unused_parameters=True)],
         )
+        self.accelerator.native_amp = False  # the runtime has its own autocast
         self.size: int = self.accelerator.num_processes
         self.index: int = self.accelerator.process_index
         self.is_first = self.index == 0
