@@ -1,8 +1,11 @@
 import json
+import os
 import re
 import shutil
 import socket
+import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from unittest.mock import ANY, Mock
 from urllib.error import HTTPError
 from urllib.request import Request, urlopen
@@ -16,12 +19,19 @@ from promptdiffusion.playground.service import marked_changes
 
 THAI = {"attributes": {"food": "Thai"}}
 MARKUP = "<img src=x onerror=alert(1)>"
+OTHER_APPS_SETTINGS = {
+    "GRADIO_ANALYTICS_ENABLED": "True",
+    "GRADIO_ALLOWED_PATHS": str(Path(__file__).parent),
+    "GRADIO_ROOT_PATH": "/other",
+    "GRADIO_VIBE_MODE": "1",
+}
 
 
 @pytest.fixture(scope="module")
 def server(multitask):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("GRADIO_ANALYTICS_ENABLED", "True")
+        for name, value in OTHER_APPS_SETTINGS.items():
+            patch.setenv(name, value)
         blocks = start(multitask, "127.0.0.1", None, share=False)
     yield blocks
     blocks.close()
@@ -70,6 +80,30 @@ def test_it_is_private_by_default_and_sends_no_analytics(server, cli, model_fold
     assert started.call_args == ((ANY, "127.0.0.1", 7860), {"share": False})
     assert started.call_args.args[0]._model.is_fast
     assert not server.analytics_enabled
+
+
+def test_gradios_variables_change_nothing(server, cli, model_folder, monkeypatch):
+    assert (server.root_path, server.vibe_mode) == ("", False)
+    with pytest.raises(HTTPError, match="403"):
+        urlopen(f"{server.local_url}gradio_api/file={__file__}")
+    monkeypatch.setenv("GRADIO_WATCH_DIRS", ".")  # which it reads as it is imported
+    monkeypatch.setattr("promptdiffusion.cli.serve.extra", lambda *_: sys.exit("GRADIO_WATCH_DIRS" in os.environ))
+    assert cli("serve", "--model", model_folder)[0] is False
+
+
+def test_it_listens_on_the_ipv6_loopback_or_says_that_it_cannot(multitask):
+    try:
+        socket.create_server(("::1", 0), family=socket.AF_INET6).close()
+    except OSError:
+        with pytest.raises(PromptDiffusionError, match="Cannot listen on ::1"):
+            start(multitask, "::1", None, share=False)
+        return
+    blocks = start(multitask, "::1", None, share=False)
+    try:
+        assert blocks.local_url.startswith("http://[::1]:")
+        assert json.load(urlopen(f"{blocks.local_url}config"))["title"] == "promptdiffusion"
+    finally:
+        blocks.close()
 
 
 def test_notices_reach_the_caller(call):

@@ -6,6 +6,7 @@ from typer import Option
 
 from promptdiffusion.cli import options
 from promptdiffusion.extras import extra
+from promptdiffusion.playground.environment import drop_gradio_variables
 
 
 def serve(
@@ -20,6 +21,7 @@ def serve(
     embedder: options.EmbedderOption = None,
 ) -> None:
     """Open a playground in the browser, with an HTTP API."""
+    drop_gradio_variables()
     extra("gradio", "playground")
 
     from promptdiffusion.pipeline import PromptDiffusion

@@ -1,5 +1,6 @@
 """The HTTP API, and starting the server."""
 
+import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -12,6 +13,7 @@ from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from promptdiffusion.errors import PromptDiffusionError, first_line
 from promptdiffusion.output import as_line
 from promptdiffusion.pipeline import PromptDiffusion
+from promptdiffusion.playground.environment import drop_gradio_variables
 from promptdiffusion.playground.page import MODEL_QUEUE, Page
 from promptdiffusion.playground.service import Service
 from promptdiffusion.progress import collected_notices, notify
@@ -21,14 +23,17 @@ MAX_WAITING = 64
 
 
 def start(model: PromptDiffusion, host: str, port: int | None, *, share: bool) -> gr.Blocks:
-    """It returns once the server answers. Each switch is spelt out, since Gradio would read it from the environment."""
-    service = Service(model)
+    """It returns once the server answers."""
+    drop_gradio_variables()
+    service, host = Service(model), host.removeprefix("[").removesuffix("]")
     with gr.Blocks(title="promptdiffusion", analytics_enabled=False) as blocks:
         Page(service)
         _add_api(service)
     try:
+        family, *_, address = socket.getaddrinfo(host, port or 0, type=socket.SOCK_STREAM)[0]
+        socket.create_server(address, family=family).close()  # Gradio tries only 127.0.0.1 before it starts a thread
         blocks.queue(max_size=MAX_WAITING, default_concurrency_limit=1, api_open=False).launch(
-            server_name=host,
+            server_name=f"[{host}]" if ":" in host else host,  # it goes into a URL
             server_port=port,
             share=share,
             app_kwargs={"middleware": [Middleware(RequestBodyLimitMiddleware, max_body_size=MAX_BODY_BYTES)]},
@@ -41,7 +46,7 @@ def start(model: PromptDiffusion, host: str, port: int | None, *, share: bool) -
             prevent_thread_lock=True,
             quiet=True,
         )
-    except OSError:
+    except (OSError, UnicodeError):
         raise PromptDiffusionError(
             f"Cannot listen on {host} port {port}; give a free --port, and a --host that is this machine's."
         ) from None
