@@ -111,6 +111,22 @@ def test_anyones_samples_are_scored_against_the_users_table(evaluate, own_table,
     assert "<b>" not in (tmp_path / "out" / "report.md").read_text(encoding="utf-8")
 
 
+def test_the_json_file_that_generate_writes_is_scored(evaluate, cli, multitask_folder, tmp_path):
+    records = write_table(tmp_path / "topics.csv", [("topic",), ("sports",), ("world",), ("business",)])
+    flags = ["--model", multitask_folder, "--records", records, "--seed=0", "--out", tmp_path / "texts.json"]
+    assert cli("generate", *flags)[0] == 0
+    scores = evaluate("--samples", tmp_path / "texts.json", "--label-column=topic")["label"]["texts.json"]
+    assert scores["Label right %"] == 100
+
+
+def test_a_json_array_holds_requests_as_lines_do(evaluate, tmp_path):
+    samples = [{"text": text, "request": {"attributes": {"topic": "sports"}}} for text in TEXTS]
+    (tmp_path / "s.json").write_text(json.dumps(samples, indent=1))
+    (tmp_path / "s.jsonl").write_text("\n".join(map(json.dumps, samples)))
+    array, lines = (evaluate("--samples", tmp_path / name)["label"][name] for name in ("s.json", "s.jsonl"))
+    assert array == lines
+
+
 def test_variety_is_counted_on_no_more_texts_than_people_wrote(evaluate, own_table, tmp_path):
     samples = write_table(tmp_path / "s.csv", [("question", "kind"), *((f"word{n}", "card") for n in range(9))])
     flags = ["--samples", samples, "--reference", own_table, "--text-column", "question", "--label-column", "kind"]

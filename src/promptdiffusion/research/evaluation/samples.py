@@ -79,8 +79,8 @@ def write_samples(
 
 
 def read_samples(path: Path, text_column: str, label_column: str) -> list[Sample]:
-    """JSON Lines with a text and its request or label, or a table with a text and a label column."""
-    if path.suffix.lower() == ".jsonl":
+    """JSON objects with a text and its request or label, or a table with a text and a label column."""
+    if path.suffix.lower() in (".jsonl", ".json"):
         samples = read_lines(path, text_column, label_column)
     else:
         rows = read_columns(path, (text_column, label_column))

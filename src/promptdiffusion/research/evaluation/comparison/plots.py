@@ -25,7 +25,8 @@ def plot_control(comparison: Comparison, measure: str, label: str, path: Path) -
                 x, y = row.scores[measure], row.scores[CONTROL[task]]
                 errors = [[[max(s.value - s.low, 0)], [max(s.high - s.value, 0)]] for s in (y, x)]
                 colour, size = ("black", 13) if system == OURS else ("black" if system == FAST else f"C{number}", 7)
-                handles[system] = axes.errorbar(x.value, y.value, *errors, fmt=_MARKERS[number], color=colour, ms=size)
+                marker = _MARKERS[number % len(_MARKERS)]
+                handles[system] = axes.errorbar(x.value, y.value, *errors, fmt=marker, color=colour, ms=size)
         human = axes.axvline(comparison.rows[f"{HUMAN}/{task}"].scores[measure].value, color="grey", linestyle="--")
         axes.set(title=task, xlabel=label, ylabel=CONTROL[task], ylim=(-3, 105))
         if measure == "Perplexity":
