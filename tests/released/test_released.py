@@ -1,0 +1,51 @@
+"""Files that the released code wrote must go on working. See README.md."""
+
+import json
+import lzma
+import shutil
+from pathlib import Path
+
+import torch
+from safetensors.torch import load_file
+
+from promptdiffusion import PromptDiffusion, train
+from promptdiffusion.training.paper import encoded_corpus
+from promptdiffusion.training.paper.codec_objective import LatentObjective
+
+HERE = Path(__file__).resolve().parent
+OPTIONS = {"backbone": HERE / "bart", "device": "cpu", "precision": "fp32"}
+
+
+def test_a_released_model_writes_the_same_texts():
+    lines = [json.loads(line) for line in (HERE / "texts.jsonl").read_text(encoding="utf-8").splitlines()]
+    results = PromptDiffusion.from_pretrained(HERE / "model", **OPTIONS).generate(
+        [line["request"] for line in lines], seed=0
+    )
+    assert [(result.seed, result.text) for result in results] == [(line["seed"], line["text"]) for line in lines]
+
+
+def test_a_released_run_resumes(tmp_path, tagger_folder, monkeypatch):
+    folder = shutil.copytree(HERE / "stopped.run", tmp_path / "stopped.run")
+    packed = folder / "latent.safetensors.xz"
+    packed.with_suffix("").write_bytes(lzma.decompress(packed.read_bytes()))
+    packed.unlink()
+    plan = json.loads((folder / "run.json").read_text(encoding="utf-8"))
+    plan["settings"]["backbone"] = str(HERE / "bart")  # a run knows it by its full path
+    (folder / "run.json").write_text(json.dumps(plan), encoding="utf-8")
+    saved = load_file(folder / "latent.safetensors")["weights/encoder.to_plan.0.weight"].clone()
+
+    forward, seen = LatentObjective.forward, {}
+
+    def watched(self, step):
+        seen[step] = self.encoder.to_plan[0].weight.detach().clone()
+        return forward(self, step)
+
+    monkeypatch.setattr(LatentObjective, "forward", watched)
+    monkeypatch.delattr(encoded_corpus, "_encode_shard")  # its encoded texts must serve too
+    given = {"recipe": HERE / "recipe.toml", "data_dir": HERE / "e2e", "tagger": tagger_folder}
+    out = train(out=tmp_path / "stopped", resume=True, **given, **OPTIONS)
+    assert list(seen) == [3, 4, 5]
+    assert torch.equal(seen[3], saved)
+    resumed, unbroken = (json.loads((f / "config.json").read_text(encoding="utf-8")) for f in (out, HERE / "model"))
+    assert resumed["format_version"] == 2
+    assert resumed["catalogue"] == unbroken["catalogue"]
