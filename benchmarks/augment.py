@@ -1,7 +1,7 @@
 """What `augment` adds to a classifier, beside no augmentation, plain duplication and nlpaug's word-level edits.
 
-Each run is the command line from file to file, at its defaults. A finished run's rows are kept in `--out` and are not
-made again, so delete them to measure a change.
+Each run is the command line from file to file, at its defaults but for starting from the paper's model.
+A finished run's rows are kept in `--out` and are not made again, so delete them to measure a change.
 """
 
 import argparse
@@ -33,6 +33,7 @@ from promptdiffusion.metrics.diversity import trigrams
 from promptdiffusion.metrics.overlap import COPY_ROUGE_L, CopyFinder, best_rouge_l, words
 from promptdiffusion.model.outside_models import DEFAULT_EMBEDDER, LanguageModel, SentenceEmbedder
 from promptdiffusion.runtime import Runtime
+from promptdiffusion.storage import PAPER_MODEL
 
 RUNS = ("banking77-1", "banking77-2", "banking77-3", "ag_news-1", "imbalanced-1")
 ROWS, NEW_ROWS = 10, 20  # a class
@@ -57,7 +58,7 @@ def as_frame(texts):
 
 @cache
 def corpus(case):
-    """Rows to draw from, which the shipped model never saw; test rows; and a judge trained on all of the first."""
+    """Rows to draw from, which the paper's model never saw; test rows; and a judge trained on all of the first."""
     source = (AGNews if case == "ag_news" else Banking77)(options.data_dir)
     pool = as_frame([*source.judge_rows, *source.dev])
     return pool, as_frame(source.test), LabelClassifier(pool.text.tolist(), pool.label.tolist())
@@ -86,7 +87,7 @@ def generated(run, rows):
             amount = "--balance" if run.startswith("imbalanced") else f"--per-label={NEW_ROWS}"
             command = ["-m", "promptdiffusion", "augment", f"{folder}/in.csv", amount, f"--out={folder}/out.csv"]
             started = time.monotonic()
-            subprocess.run([sys.executable, *command], check=True)
+            subprocess.run([sys.executable, *command, f"--start-from={PAPER_MODEL}"], check=True)
             made = {"minutes": round((time.monotonic() - started) / 60, 1), "threads": torch.get_num_threads()}
             new = pandas.read_csv(f"{folder}/out.csv", keep_default_na=False).query("generated")
         options.out.mkdir(exist_ok=True)
@@ -114,11 +115,11 @@ def rivals(case, rows, others, seed):
 
 
 def with_edits(ours, copies, seed):
-    """Each of `copies` reworded by the shipped model, with no training or screening: alone, and for half of ours."""
+    """Each of `copies` reworded by the paper's model, with no training or screening: alone, and for half of ours."""
     systems = {}
     for strength in options.edits:
         requests = [{"edit": text, "strength": strength} for text in copies.text]
-        results = PromptDiffusion.from_pretrained(fast=True).generate(requests, seed=seed)
+        results = PromptDiffusion.from_pretrained(PAPER_MODEL, fast=True).generate(requests, seed=seed)
         edited = copies.assign(text=[result.text for result in results])
         halves = [
             rows[rows.groupby("label").cumcount() < rows.groupby("label").label.transform("size") / 2]

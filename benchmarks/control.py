@@ -30,6 +30,7 @@ from promptdiffusion.research.evaluation.prose.judges import Judges
 from promptdiffusion.research.evaluation.prose.reference import of_corpus
 from promptdiffusion.research.evaluation.report import markdown_row, score_cell
 from promptdiffusion.research.evaluation.samples import TextNames
+from promptdiffusion.storage import PAPER_MODEL
 
 FIRST_WORDS = "Luigi's Saffron Otter Harbour Golden Mama's Crooked Zürich Jade O'Malley's".split()  # noqa: SIM905
 LAST_WORDS = "Trattoria Lantern Kitchen Bistro Spoon Tavern Garden Grill Corner Yard".split()  # noqa: SIM905
@@ -51,7 +52,7 @@ parser.add_argument("--split", choices=["test", "dev"], default="test")
 parser.add_argument("--outputs", type=int, default=200)
 parser.add_argument("--fast", action="store_true")
 options = parser.parse_args()
-model = PromptDiffusion.from_pretrained(fast=options.fast)
+model = PromptDiffusion.from_pretrained(PAPER_MODEL, fast=options.fast)
 catalogue, runtime = model._model.config.catalogue, model._model.backbone.runtime
 judges, count = Judges(runtime, {}), options.outputs
 
@@ -240,7 +241,8 @@ def verify():
 def fast():
     """The requests and seeds behind the results for sentiment and topic, written again on the fast path. The default
     rows are those results' own texts. An example that this machine's split lacks is left out."""
-    writer, rows = PaperWriter(PromptDiffusion.from_pretrained(fast=True)._model, Settings(batch_size=100)), {}
+    quick = PromptDiffusion.from_pretrained(PAPER_MODEL, fast=True)
+    writer, rows = PaperWriter(quick._model, Settings(batch_size=100)), {}
     for corpus in (imdb(), AGNews(options.data_dir)):
         reference, path = (
             of_corpus(corpus, "test", judges.sentiment),

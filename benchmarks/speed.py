@@ -23,6 +23,7 @@ from promptdiffusion import PromptDiffusion, Request, Settings
 from promptdiffusion.model.pretrained import load_pretrained
 from promptdiffusion.research.baselines.folder import RivalFolder
 from promptdiffusion.runtime import Runtime
+from promptdiffusion.storage import PAPER_MODEL
 
 GPT2 = "openai-community/gpt2"
 REQUESTS = {
@@ -37,7 +38,7 @@ REQUESTS = {
 }
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("--model")
+parser.add_argument("--model", default=PAPER_MODEL)
 parser.add_argument("--device", default="auto")
 parser.add_argument("--precision", default="auto")
 parser.add_argument("--rounds", type=int, default=3)

@@ -13,6 +13,7 @@ import tempfile
 import time
 from pathlib import Path
 
+PAPER_MODEL = Path(__file__).parents[1] / "models" / "paper"
 ASKS = ("Where is", "Please cancel", "I cannot find", "Who changed", "Send me")
 THINGS = ("card", "invoice", "parcel", "password", "refund", "booking", "licence", "receipt", "order", "ticket")
 PLACES = ("Oslo", "Lima", "Cairo", "Perth", "Quito", "Accra", "Hanoi", "Turin")
@@ -37,12 +38,14 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, nargs="+", default=[10_000, 100_000])
     parser.add_argument("--steps", type=int, default=40)
+    parser.add_argument("--start-from", default=PAPER_MODEL)
     options = parser.parse_args()
     print("| Rows | Peak memory, GB | Seconds |\n|---|---|---|")
     for rows in options.rows:
         with tempfile.TemporaryDirectory() as folder:
             write_table(Path(folder) / "table.csv", rows)
             flags = [f"{folder}/table.csv", f"--steps={options.steps}", f"--out={folder}/model"]
+            flags.append(f"--start-from={options.start_from}")
             started, peak = time.perf_counter(), 0
             process = subprocess.Popen([sys.executable, "-m", "promptdiffusion", "train", *flags])
             while process.poll() is None:
