@@ -1,10 +1,12 @@
 import json
 import shutil
 
+import numpy
 import pytest
 import torch
 
 from promptdiffusion import PromptDiffusion, PromptDiffusionError, Request, Settings
+from promptdiffusion.runtime import Runtime
 
 THAI = {"attributes": {"food": "thai"}}
 MIXED = [THAI, {"length": 7}, {"pos": "NOUN VERB NOUN NOUN ADP DET NOUN PUNCT"}, THAI | {"examples": ["<mask> </s>"]}]
@@ -39,10 +41,12 @@ def test_batch_size_does_not_change_a_text(pipeline, sampler):
 
 @pytest.mark.parametrize("precision", ["bf16", "fp16"])
 @pytest.mark.parametrize("fast", [False, True])
-def test_reduced_precision_runs_every_kind_of_request(model_folder, precision, fast):
-    results = PromptDiffusion.from_pretrained(model_folder, precision=precision, fast=fast).generate(MIXED, seed=0)
-    assert len(results) == len(MIXED)
-    assert all(texts(results))
+def test_reduced_precision_runs_every_kind_of_request(multitask_folder, precision, fast):
+    model = PromptDiffusion.from_pretrained(multitask_folder, precision=precision, fast=fast)
+    requests = [request | THAI for request in MIXED]
+    results = model.generate(requests, n=3, seed=0, settings=Settings(temperature=0))
+    assert len(results) == 12
+    assert sum("Thai" in text for text in texts(results)) >= 9
 
 
 def test_the_prompt_reaches_the_text_only_through_the_latent(pipeline):
@@ -85,6 +89,30 @@ def test_a_bad_request_is_named_by_its_number(pipeline):
         pipeline.generate([THAI, {"attributes": {"colour": "red"}}])
 
 
+@pytest.mark.parametrize("given", [None, float("nan"), numpy.float32("nan"), numpy.zeros(2), [numpy.array(["A pub."])]])
+def test_what_is_no_text_is_refused(pipeline, given):
+    calls = [
+        lambda: pipeline.generate(given),
+        lambda: pipeline.edit(given),
+        lambda: pipeline.blend(given, "A pub."),
+        lambda: pipeline.blend("A pub.", given),
+        lambda: pipeline.encode(given),
+        lambda: pipeline.generate(THAI, retrieve_from=["A pub.", given]),
+        lambda: pipeline.generate(THAI, retrieve_from=numpy.array(0) if given is None else given),
+    ]
+    for call in calls:
+        with pytest.raises(PromptDiffusionError):
+            call()
+
+
+def test_a_card_that_cuda_cannot_start_is_not_chosen(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    assert Runtime.choose().device.type != "cuda"
+    with pytest.raises(PromptDiffusionError, match="not available"):
+        Runtime.choose("cuda")
+
+
 def test_saving_a_loaded_model_writes_the_same_files(pipeline, model_folder, tmp_path):
     pipeline.save_pretrained(tmp_path)
     assert {f.name: f.read_bytes() for f in tmp_path.iterdir()} == {
@@ -104,7 +132,7 @@ def with_config(**changes):
         ("model.safetensors", lambda content: content[:-9], "checksum"),
         ("config.json", lambda content: content[:40], "not JSON"),
         ("config.json", lambda content: b"[]", "no promptdiffusion format version"),
-        ("config.json", with_config(format_version=3, novelty=1), "format version 3.*upgrade"),
+        ("config.json", with_config(format_version=4, novelty=1), "format version 4.*upgrade"),
         ("config.json", with_config(format_version=1), "format version 1.*train it again"),
         ("config.json", with_config(catalogue=None), "catalogue"),
         ("config.json", with_config(denoiser={"width": 64}), "do not fit"),

@@ -1,8 +1,11 @@
 import json
+import os
 import re
 import shutil
 import socket
+import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from unittest.mock import ANY, Mock
 from urllib.error import HTTPError
 from urllib.request import Request, urlopen
@@ -16,12 +19,19 @@ from promptdiffusion.playground.service import marked_changes
 
 THAI = {"attributes": {"food": "Thai"}}
 MARKUP = "<img src=x onerror=alert(1)>"
+OTHER_APPS_SETTINGS = {
+    "GRADIO_ANALYTICS_ENABLED": "True",
+    "GRADIO_ALLOWED_PATHS": str(Path(__file__).parent),
+    "GRADIO_ROOT_PATH": "/other",
+    "GRADIO_VIBE_MODE": "1",
+}
 
 
 @pytest.fixture(scope="module")
 def server(multitask):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("GRADIO_ANALYTICS_ENABLED", "True")
+        for name, value in OTHER_APPS_SETTINGS.items():
+            patch.setenv(name, value)
         blocks = start(multitask, "127.0.0.1", None, share=False)
     yield blocks
     blocks.close()
@@ -72,6 +82,30 @@ def test_it_is_private_by_default_and_sends_no_analytics(server, cli, model_fold
     assert not server.analytics_enabled
 
 
+def test_gradios_variables_change_nothing(server, cli, model_folder, monkeypatch):
+    assert (server.root_path, server.vibe_mode) == ("", False)
+    with pytest.raises(HTTPError, match="403"):
+        urlopen(f"{server.local_url}gradio_api/file={__file__}")
+    monkeypatch.setenv("GRADIO_WATCH_DIRS", ".")  # which it reads as it is imported
+    monkeypatch.setattr("promptdiffusion.cli.serve.extra", lambda *_: sys.exit("GRADIO_WATCH_DIRS" in os.environ))
+    assert cli("serve", "--model", model_folder)[0] is False
+
+
+def test_it_listens_on_the_ipv6_loopback_or_says_that_it_cannot(multitask):
+    try:
+        socket.create_server(("::1", 0), family=socket.AF_INET6).close()
+    except OSError:
+        with pytest.raises(PromptDiffusionError, match="Cannot listen on ::1"):
+            start(multitask, "::1", None, share=False)
+        return
+    blocks = start(multitask, "::1", None, share=False)
+    try:
+        assert blocks.local_url.startswith("http://[::1]:")
+        assert json.load(urlopen(f"{blocks.local_url}config"))["title"] == "promptdiffusion"
+    finally:
+        blocks.close()
+
+
 def test_notices_reach_the_caller(call):
     _, (answer,) = call("generate", {"attributes": {"sentiment": "positive"}}, 1, 0, True)
     assert answer["notices"] == ["Not verified, for want of a judge: sentiment."]
@@ -86,7 +120,8 @@ def test_twenty_calls_at_once_each_get_their_own_texts(call, multitask):
     with ThreadPoolExecutor(20) as pool:
         answers = list(pool.map(lambda seed: call("generate", THAI, 1, seed, False), range(20)))
     for seed, (kind, (answer,)) in enumerate(answers):
-        expected = [{"text": r.text, "seed": r.seed, "request": THAI} for r in multitask.generate(THAI, seed=seed)]
+        (result,) = multitask.generate(THAI, seed=seed)
+        expected = [{"text": result.text, "seed": result.seed, "request": THAI, "run_seed": seed, "index": 0}]
         assert (kind, answer) == ("complete", {"results": expected, "notices": []})
 
 
@@ -103,7 +138,8 @@ def test_watching_runs_from_noise_to_the_generated_text(call, multitask):
     [
         ((THAI, 17, 0, False), "1 to 16 texts"),
         ((THAI, "2", 0, False), "n: Input should be a valid integer"),
-        (("Thai", 1, 0, False), "must be an object"),
+        ((["Thai"], 1, 0, False), "must be a prompt, or an object"),
+        (("Thai", 1, 0, False), "reads no prompt"),
         (({"edit": "a" * 10_001}, 1, 0, False), "too long"),
     ],
 )

@@ -6,6 +6,8 @@ import time
 
 import pytest
 import torch
+from accelerate import Accelerator
+from accelerate.state import AcceleratorState, GradientState
 from safetensors.torch import load_file
 
 from promptdiffusion import PromptDiffusion, PromptDiffusionError, Settings, train
@@ -107,8 +109,21 @@ def test_a_backbone_given_by_a_relative_path_is_found_from_elsewhere(tmp_path, t
     shutil.copytree(training_options["backbone"], tmp_path / "bart")
     monkeypatch.chdir(tmp_path)
     out = train(out="model", steps=3, **training_options | {"backbone": "bart"})
+    expected = PromptDiffusion.from_pretrained(out, backbone="bart").generate({}, seed=0)
     monkeypatch.chdir(out)
-    assert PromptDiffusion.from_pretrained(".").generate({}, seed=0)[0].text
+    assert PromptDiffusion.from_pretrained(".").generate({}, seed=0) == expected
+
+
+def test_the_callers_accelerator_and_the_run_leave_each_other_alone(tmp_path, training_options, model_folder, request):
+    def forget():
+        AcceleratorState._reset_state(reset_partial_state=True)
+        GradientState._reset_state()
+
+    forget()
+    request.addfinalizer(forget)
+    theirs = Accelerator(mixed_precision="bf16", gradient_accumulation_steps=4)
+    assert weights(train(out=tmp_path / "model", **training_options)) == weights(model_folder)
+    assert (theirs.mixed_precision, theirs.gradient_accumulation_steps) == ("bf16", 4)
 
 
 def test_replacing_a_model_takes_force(tmp_path, training_options, model_folder):
@@ -145,7 +160,12 @@ def test_the_paper_preset_trains_on_another_models_codec(tmp_path, training_opti
     sampling = load_recipe("paper").defaults.plain
     assert (sampling.sampler, sampling.steps, sampling.guidance) == ("ancestral", 1000, 1)
     request = {"attributes": {"food": "Thai"}, "examples": ["Thai food."]}
-    assert PromptDiffusion.from_pretrained(out).generate(request, seed=0, settings=Settings(steps=20))[0].text
+    model = PromptDiffusion.from_pretrained(out)
+    usual, ancestral, ddim = (
+        model.generate(request, n=4, seed=0, settings=Settings(steps=20, sampler=sampler))
+        for sampler in (None, "ancestral", "ddim")
+    )
+    assert usual == ancestral != ddim
 
 
 def test_training_teaches_control(tmp_path, training_options):

@@ -11,9 +11,9 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from promptdiffusion import PromptDiffusion, PromptDiffusionError, train
 from promptdiffusion.data.corpus import LabelledText
-from promptdiffusion.training import loop, run_folder
+from promptdiffusion.training import loop, run, run_folder
 from promptdiffusion.training.long_texts import fit_texts
-from promptdiffusion.training.paper import run
+from promptdiffusion.training.paper import run as paper_run
 from promptdiffusion.training.paper.codec_objective import DecoderObjective
 from promptdiffusion.training.paper.denoiser_objective import DenoiserObjective
 
@@ -82,8 +82,10 @@ def test_any_label_columns_will_do(columns, tmp_path, table_file, table_options)
     frame["name"] = ["Zed", None] * (len(frame) // 2)
     out = train(frame, out=tmp_path / "model", label_columns=columns, steps=4, **table_options)
     model = PromptDiffusion.from_pretrained(out)
-    assert list(model.fields) == columns
-    assert model.generate({"attributes": {field: values[0] for field, values in model.fields.items()}}, seed=0)[0].text
+    values = {"domain": tuple(sorted(SUBJECTS)), "name": ("Zed",)}
+    assert model.fields == {column: values[column] for column in columns}
+    asked = {column: values[column][0] for column in columns}
+    assert model.generate({"attributes": asked}, seed=0)[0].request.attributes == asked
 
 
 def test_another_backbone_is_trained_from_nothing(tmp_path, table_file, bart_folder, training_options, capfd):
@@ -91,7 +93,9 @@ def test_another_backbone_is_trained_from_nothing(tmp_path, table_file, bart_fol
     assert "starts from nothing" in capfd.readouterr().err
     assert list(record(out)["stages"]) == ["latent", "decoder", "denoiser"]
     assert record(out)["started_from"] is None
-    assert PromptDiffusion.from_pretrained(out).generate({"attributes": {"label": "NA"}}, seed=0)[0].text
+    model = PromptDiffusion.from_pretrained(out)
+    assert model.fields == {"label": tuple(sorted(SUBJECTS))}
+    assert len({result.text for result in model.generate({"attributes": {"label": "NA"}}, n=4, seed=0)}) > 1
 
 
 def test_a_copy_of_the_backbone_is_known_for_one(adapted, tmp_path, table_file, table_options, bart_folder):
@@ -134,7 +138,7 @@ def test_it_stops_early_and_keeps_the_best_weights(stopped_early):
     ("owner", "name", "calls"),
     [
         (run_folder.RunFolder, "save", 0),
-        (run, "encode_corpus", 1),
+        (paper_run, "encode_corpus", 1),
         (DecoderObjective, "forward", 7),
         (DenoiserObjective, "forward", 0),
         (DenoiserObjective, "forward", 17),
@@ -176,6 +180,7 @@ def test_two_processes_match_one_at_the_same_total_batch(tmp_path, table_file, t
     command = [sys.executable, *launch, "-m", "promptdiffusion", *given, "--out", tmp_path / "two"]
     log = subprocess.run(command, check=True, capture_output=True, text=True).stderr
     assert log.count("Samples") == 1
+    assert "broadcast_buffers" not in log  # deprecated
     assert "processes: 2" in record(tmp_path / "two")["hardware"]
     two = load_file(tmp_path / "two" / "model.safetensors")
     for batches in (2, 1):
@@ -193,7 +198,7 @@ def test_long_texts_are_cut_or_split_at_sentence_ends(backbone):
     texts = [sentence, " ".join([sentence] * 5), endless, f"{endless}. {sentence}", " ".join([sentence.lower()] * 3)]
     rows = {row: LabelledText(text, {}, {"label": "x"}) for row, text in enumerate(texts)}
     limit = 2 * backbone.count_tokens([sentence])[0]
-    cut, split = (fit_texts(rows, backbone, limit, split=split) for split in (False, True))
+    cut, split = (fit_texts(rows, backbone.count_tokens, limit, split=split) for split in (False, True))
     assert (cut.rows, cut.shortened, cut.unfit) == ([0, 1, 3, 4], [1, 3, 4], [2])
     assert [text.text.count(".") for text in cut.texts] == [1, 2, 1, 2]
     assert [text.text.count(".") for text in split.texts] == [1, 2, 2, 1, 1, 2, 1]
@@ -226,8 +231,8 @@ def test_it_says_when_the_text_is_not_english(cli, tmp_path, table_options):
 
 
 def test_redacted_details_never_reach_training(tmp_path, table_options, monkeypatch):
-    seen, encode = [], run.encode_corpus
-    monkeypatch.setattr(run, "encode_corpus", lambda texts, *rest: seen.extend(texts) or encode(texts, *rest))
+    seen, encode = [], paper_run.encode_corpus
+    monkeypatch.setattr(paper_run, "encode_corpus", lambda texts, *rest: seen.extend(texts) or encode(texts, *rest))
     frame = pandas.DataFrame({"text": [f"{number} a@b.example 555 0100 {number}" for number in "abcdefghijkl"]})
     train(frame, out=tmp_path / "model", redact=True, steps=2, **table_options)
     assert {text.text[2:-2] for text in seen} == {"[email] [number]"}
