@@ -1,11 +1,11 @@
 import shutil
 
+import pyarrow.parquet
 import pytest
 
 from promptdiffusion import PromptDiffusionError
 from promptdiffusion.data import ag_news, imdb
-from promptdiffusion.data.ag_news import AGNews, clean
-from promptdiffusion.data.downloads import Source
+from promptdiffusion.data.ag_news import AGNews, after_headline, clean
 from promptdiffusion.data.imdb import IMDB, passages
 from promptdiffusion.metrics.sentences import is_whole, split_sentences
 
@@ -37,6 +37,12 @@ def test_a_story_with_no_whole_sentence_is_dropped(description):
     assert clean(description) == ""
 
 
+def test_the_hubs_headline_is_cut_at_the_agency():
+    assert after_headline(f"Mayor Has a Plan (AP) AP - {STORY}") == STORY
+    assert after_headline(f"Mayor Has a Plan  OSLO (Reuters) - {STORY}") == STORY
+    assert after_headline(f"Mayor Has a Plan {STORY}") == ""
+
+
 def test_sentences_do_not_end_at_abbreviations():
     sentences = ["Dr. J. Birch left the U.S. Army.", '"Why?"', "Otter Corp. Chief Lee knows!"]
     assert split_sentences(" ".join(sentences)) == sentences
@@ -61,12 +67,11 @@ def test_splits_share_no_text_and_passages_carry_their_sentiment(data_folder):
     assert all(("match" in row.text) == (row.stated == {"topic": "sports"}) for row in news.train)
 
 
-def test_the_downloaded_files_give_the_folders_texts(data_folder, tmp_path, monkeypatch):
-    """Also the stories that name no agency, which are most."""
-    folder = shutil.copytree(data_folder / "ag_news", tmp_path / "ag_news")
-    (folder / "train.csv").write_text((folder / "train.csv").read_text().replace("LIMA (AP) - ", ""))
-    monkeypatch.setattr(ag_news, "SOURCES", {"train.csv": Source((folder / "train.csv").as_uri())})
-    monkeypatch.setenv("PROMPTDIFFUSION_CACHE", str(tmp_path / "cache"))
+def test_the_hubs_files_give_the_folders_texts(data_folder, tmp_path, monkeypatch):
+    rows = AGNews(data_folder)._read_csv(data_folder / "ag_news" / "train.csv")
+    columns = {"text": [f"A title {text}" for text, _ in rows], "label": [AGNews.classes.index(c) for _, c in rows]}
+    pyarrow.parquet.write_table(pyarrow.table(columns), tmp_path / "news.parquet")
+    monkeypatch.setattr(ag_news, "hub_file", lambda *_: tmp_path / "news.parquet")
     monkeypatch.setattr(imdb, "hub_file", lambda *_: data_folder / "imdb" / "train.parquet")
     assert AGNews().train == AGNews(data_folder).train
     assert IMDB().train == IMDB(data_folder).train

@@ -7,24 +7,14 @@ import re
 from functools import cached_property
 from pathlib import Path
 
-from promptdiffusion.data.corpus import LabelledText, corpus_file, distinct, percentile
-from promptdiffusion.data.downloads import Source, download
+from promptdiffusion.data.corpus import LabelledText, corpus_file, distinct, percentile, read_classed_parquet
+from promptdiffusion.data.downloads import hub_file
 from promptdiffusion.errors import PromptDiffusionError
-from promptdiffusion.files import cache_folder, read_text
+from promptdiffusion.files import read_text
 from promptdiffusion.metrics.sentences import is_whole, split_sentences
 
 FEWEST_WORDS = 8
 _TRAIN, _DEV, _JUDGE = range(65), range(65, 72), range(72, 100)  # percentiles of the training file
-
-# The original files, at the mirror that torchtext uses. The Hugging Face hub's copy runs headline and story together.
-_ADDRESS = (
-    "https://raw.githubusercontent.com/mhjabreel/CharCnn_Keras/555590db4219b1243abb1918effd6a7425a2d75f/"
-    "data/ag_news_csv/"
-)
-SOURCES = {
-    "train.csv": Source(_ADDRESS + "train.csv", "76a0a2d2f92b286371fe4d4044640910a04a803fdd2538e0f3f29a5c6f6b672e"),
-    "test.csv": Source(_ADDRESS + "test.csv", "521465c2428ed7f02f8d6db6ffdd4b5447c1c701962353eb2c40d548c3c85699"),
-}
 
 _BARE_ENTITY = re.compile(r"(?:&| |^)(#\d+;|quot;|amp;|nbsp;|hellip;|gt;|lt;)")  # a space stands for its ampersand
 _MARKUP = re.compile(r"\s*<a href=[^>]*>[A-Z0-9.=]*</a>|<font .*|</?[a-z][^>]*>", re.IGNORECASE)
@@ -32,6 +22,7 @@ _PLACE = r"[A-Z][\w.,;/'-]*(?: (?:[A-Z\d][\w.,;/'-]*|de|do|es|of)){0,7}"
 _DATELINE = re.compile(
     rf"^(?:{_PLACE}|\w+\.com)? ?(?:\([^()]{{2,40}}\)|/\w+/)? ?(?:--|—| - |(?<=[A-Z)]{{2}}) ?[-:] )\s*"
 )
+_AGENCY_AFTER_HEADLINE = re.compile(r"\(([^()]{2,40})\) +\1 - |\((?:Reuters|AP|AFP)\) --? ")
 _UNTIDY = re.compile(
     r"[#<>\x80-\x9f]|&\w+;|www\.|http|\(news|\(Quote|\.\.| [.,]"  # leftovers of a web page
     r"|^\W*[A-Z]{4,}\b|^[A-Z]+ [A-Z]{4,}\b|^By |^Update|^\("  # a dateline or byline of another form
@@ -40,7 +31,7 @@ _UNTIDY = re.compile(
 
 
 class AGNews:
-    """The corpus from a folder or, with none given, downloaded."""
+    """The corpus from a folder or, with none given, from the Hugging Face hub."""
 
     name, domain, field, classes = "ag_news", "news", "topic", ("world", "sports", "business", "science")
     credit = (
@@ -71,7 +62,7 @@ class AGNews:
     @property
     def extent(self) -> str:
         """Copies of the corpus differ, so this goes beside every figure."""
-        source = "a folder" if self._folder else "its original files"
+        source = "a folder" if self._folder else "the hub's copy, where only stories with an agency's name can be used"
         return (
             f"AG News comes from {source}: {len(self._training_file):,} stories are left of its training file. "
             "The corpus's full training file has 120,000 rows."
@@ -85,12 +76,12 @@ class AGNews:
         return distinct(self._stories("train"))
 
     def _stories(self, split: str) -> list[LabelledText]:
-        name = f"{split}.csv"
         if self._folder is None:
-            path = download(SOURCES[name], cache_folder() / self.name / name)
+            path = hub_file("fancyzhx/ag_news", f"data/{split}-00000-of-00001.parquet")
+            rows = [(after_headline(text), label) for text, label in read_classed_parquet(path, self.classes)]
         else:
-            path = corpus_file(self._folder, self.name, name)
-        cleaned = ((clean(text), label) for text, label in self._read_csv(path))
+            rows = self._read_csv(corpus_file(self._folder, self.name, f"{split}.csv"))
+        cleaned = ((clean(text), label) for text, label in rows)
         stories = [LabelledText(text, {}, {self.field: label}, domain=self.domain) for text, label in cleaned if text]
         if not stories:
             raise PromptDiffusionError(f"AG News's {split} file has no whole sentence; use the corpus's own file.")
@@ -111,6 +102,12 @@ class AGNews:
                 "with commas between; use the corpus's own file."
             ) from None
         return found
+
+
+def after_headline(text: str) -> str:
+    """The hub's copy runs headline and story together. Only an agency's name shows where they meet."""
+    agency = _AGENCY_AFTER_HEADLINE.search(text)
+    return text[agency.end() :] if agency else ""
 
 
 def clean(description: str) -> str:
