@@ -89,7 +89,9 @@ def test_a_bad_request_is_named_by_its_number(pipeline):
         pipeline.generate([THAI, {"attributes": {"colour": "red"}}])
 
 
-@pytest.mark.parametrize("given", [None, float("nan"), numpy.float32("nan"), numpy.zeros(2), [numpy.array(["A pub."])]])
+@pytest.mark.parametrize(
+    "given", [None, float("nan"), numpy.float32("nan"), numpy.array(1.5), numpy.zeros(2), [numpy.array(["A pub."])]]
+)
 def test_what_is_no_text_is_refused(pipeline, given):
     calls = [
         lambda: pipeline.generate(given),

@@ -1,3 +1,4 @@
+import pandas
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -84,3 +85,11 @@ def test_any_json_is_a_request_or_our_own_error(request_):
         assert "\n" not in str(error)
     else:
         assert resolve(resolved.model_dump()) == resolved
+
+
+@pytest.mark.parametrize(
+    "controls", [{"examples": pandas.Series(["A pub.", float("nan")])}, {"avoid": {"a": [float("nan")]}}]
+)
+def test_an_empty_cell_is_never_the_word_nan(controls):
+    with pytest.raises(PromptDiffusionError, match="NaN"):
+        Request(**controls)

@@ -93,9 +93,7 @@ class PromptDiffusion:
         To go on with a run, give the `index` to `start` at and, if they must be unique, the texts `written` before it.
         """
         settings, model = settings or Settings(), self._model
-        is_several = isinstance(requests, Iterable) and not isinstance(requests, Request | Mapping | str)
-        given: Any = requests if is_several else [requests]
-        numbered = ((f"Request {number}", request) for number, request in enumerate(given, 1))
+        numbered = ((f"Request {number}", request) for number, request in enumerate(_one_or_many(requests), 1))
         checked = check_requests(numbered, n, model.config.catalogue, settings, retrieve_from is not None)
         own_texts, writer = [] if retrieve_from is None else check_texts(retrieve_from), writer_for(model, settings)
         writer.warn(checked, own_texts)
@@ -105,7 +103,7 @@ class PromptDiffusion:
 
     def encode(self, texts: str | Iterable[str]) -> Tensor:
         """The texts' plans, `[texts, K, D]`, on the CPU."""
-        given = list(texts) if isinstance(texts, Iterable) and not isinstance(texts, str) else [texts]
+        given = list(_one_or_many(texts))
         if not given or not all(isinstance(text, str) and text.strip() for text in given):
             raise PromptDiffusionError("encode takes texts, and one is empty or is no text; give strings.")
         writer, size = writer_for(self._model, Settings()), Settings().batch_size
@@ -149,6 +147,11 @@ class PromptDiffusion:
         if not force:
             refuse_occupied(Path(folder))
         save_model(self._model, Path(folder))
+
+
+def _one_or_many(given: Any) -> Iterable[Any]:
+    is_one = isinstance(given, Request | Mapping | str) or getattr(given, "ndim", 1) == 0
+    return [given] if is_one or not isinstance(given, Iterable) else given
 
 
 def new_seed() -> int:

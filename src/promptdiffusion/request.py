@@ -88,8 +88,7 @@ class Request(BaseModel):
     @classmethod
     def _no_missing_number(cls, given: Any) -> Any:
         """An empty cell of a DataFrame would be read as the word "nan"."""
-        items = given.values() if isinstance(given, Mapping) else given if isinstance(given, list | tuple) else [given]
-        if any(isinstance(item, float) and math.isnan(item) for item in items):
+        if _holds_nan(given):
             raise ValueError("a value is NaN; leave it out.")
         return given
 
@@ -199,6 +198,13 @@ def blend_requests(first: str, second: str, points: int) -> list[Request]:
     if not 2 <= points <= MAX_BLEND_POINTS:
         raise PromptDiffusionError(f"A blend has 2 to {MAX_BLEND_POINTS} points, not {points}; ask for that many.")
     return [Request(like=first, towards=second, share=round(point / (points - 1), 3)) for point in range(points)]
+
+
+def _holds_nan(given: Any, depth: int = 2) -> bool:
+    given = given.tolist() if hasattr(given, "tolist") else given  # an array or a Series
+    if depth and isinstance(given, Mapping | list | tuple | set):
+        return any(_holds_nan(item, depth - 1) for item in (given.values() if isinstance(given, Mapping) else given))
+    return isinstance(given, float) and math.isnan(given)
 
 
 def _in_words(value: object) -> object:

@@ -10,6 +10,7 @@ from typing import Any, Generic, TypeVar
 import safetensors.torch
 import torch
 from pydantic import BaseModel, ValidationError
+from pydantic_core import from_json
 from safetensors import SafetensorError
 
 from promptdiffusion.errors import PromptDiffusionError, first_line
@@ -18,7 +19,7 @@ from promptdiffusion.model.config import ModelConfig
 from promptdiffusion.model.model import Model
 from promptdiffusion.paper.backbone import Backbone
 from promptdiffusion.paper.model import PaperConfig, PaperModel
-from promptdiffusion.runtime import Runtime
+from promptdiffusion.runtime import Runtime, is_out_of_memory
 
 FORMAT_VERSION = 3
 PAPER_FORMAT = 2  # the paper's form, and the rivals, are still saved as this
@@ -45,7 +46,9 @@ class ModelFolder(Generic[Config]):
             model = build()
         try:
             model.load_own_state(safetensors.torch.load_file(self.path / WEIGHTS))
-        except (SafetensorError, RuntimeError):
+        except (SafetensorError, RuntimeError) as error:
+            if is_out_of_memory(error):
+                raise
             raise PromptDiffusionError(
                 f"The weights in {self.path} do not fit its {CONFIG} or the backbone {backbone}; "
                 f"restore the folder, and use {self.config.backbone}."  # type: ignore[attr-defined]
@@ -64,7 +67,9 @@ class PaperFolder(ModelFolder[PaperConfig]):
     def open(cls, folder: str | Path | None = None) -> "PaperFolder":
         """With no folder, the paper's reproduction, which only a checkout of the repository has."""
         if folder is None and not PAPER_MODEL.is_dir():
-            raise PromptDiffusionError("This needs the paper's model; give the repository's models/paper as --model.")
+            raise PromptDiffusionError(
+                "This needs the paper's model; give the repository's models/paper as --model or --start-from."
+            )
         opened = open_model(PAPER_MODEL if folder is None else folder)
         if not isinstance(opened, PaperFolder):
             raise PromptDiffusionError(f"{folder} is not a model of the paper's form; give one, such as models/paper.")
@@ -142,8 +147,8 @@ def _read_config(folder: Path) -> dict[str, Any]:
         if not (folder / name).is_file():
             raise PromptDiffusionError(f"The model folder {folder} has no {name}; give a folder that train wrote.")
     try:
-        content = json.loads(read_text(folder / CONFIG))
-    except (ValueError, RecursionError) as error:
+        content = from_json(read_text(folder / CONFIG))  # it refuses nesting that could not be saved again
+    except ValueError as error:
         raise _damaged(folder, f"{CONFIG} is not JSON: {error}") from None
     version = content.get("format_version") if isinstance(content, dict) else None
     if not isinstance(version, int) or version < 1:

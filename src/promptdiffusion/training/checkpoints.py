@@ -13,6 +13,7 @@ from torch.optim import Optimizer
 
 from promptdiffusion.errors import PromptDiffusionError, first_line
 from promptdiffusion.files import atomic_path
+from promptdiffusion.runtime import is_out_of_memory
 
 
 @dataclass
@@ -68,6 +69,8 @@ def load_checkpoint(path: Path, module: nn.Module, optimizers: Sequence[Optimize
         numbers = {name: kind(tensors[name]) for name, kind in _NUMBERS.items() if name in tensors}
         return StageState(**numbers, best_weights=_under("best/", tensors))
     except (SafetensorError, KeyError, RuntimeError) as error:
+        if is_out_of_memory(error):
+            raise
         raise PromptDiffusionError(
             f"The checkpoint {path} is damaged ({first_line(error)}); delete it and resume, to redo that stage."
         ) from None
