@@ -12,6 +12,7 @@ from promptdiffusion.request import Request
 from promptdiffusion.seeds import derive_seed
 from promptdiffusion.writer import Order, Writer
 
+FIRST = "first"
 # Each round's further drafts of a text that still has a fault, and the least temperature that they are drawn at.
 REDRAWS = ((2, 0.3), (4, 0.6))
 FORCED_DRAWS = ((2, 0.0), (4, 0.6), (4, 0.9))
@@ -33,18 +34,32 @@ class _Text:
 class CheckedWriter:
     """A `TextGenerator`. It gives the best draft of each request, and `misses` says what that one still lacks."""
 
-    def __init__(self, writer: Writer) -> None:
-        self._writer = writer
+    def __init__(self, writer: Writer, *, is_checking: bool = True) -> None:
+        """Unchecked, it still writes a long record or edit in parts, each in one draft."""
+        self._writer, self._is_checking = writer, is_checking
+        self._misses: dict[tuple[str, str], tuple[str, ...]] = {}
 
     def write(self, requests: Sequence[Request], seeds: Sequence[int]) -> list[str]:
         layouts: list[list[str | _Text]] = []
         for request, seed in zip(requests, seeds, strict=True):
             parts = enumerate(_parts(self._writer.brief(request, seed)))
-            layouts.append(
-                [part if isinstance(part, str) else self._begin(part, derive_seed(seed, n)) for n, part in parts]
-            )
+            layouts.append([part if isinstance(part, str) else self._begin(part, seed + n) for n, part in parts])
         texts = [part for layout in layouts for part in layout if isinstance(part, _Text)]
-        self._draw([(text, text.order.sampling.drafts) for text in texts], "first", 0.0)
+        self._draw([(text, text.order.sampling.drafts if self._is_checking else 1) for text in texts], FIRST, 0.0)
+        if self._is_checking:
+            self._mend(texts)
+        written = ["".join(part if isinstance(part, str) else part.text for part in layout) for layout in layouts]
+        self._misses = {
+            (text, repr(request)): tuple(m.description for p in layout if isinstance(p, _Text) for m in p.misses)
+            for text, request, layout in zip(written, requests, layouts, strict=True)
+        }
+        return written
+
+    def misses(self, text: str, request: Request) -> tuple[str, ...]:
+        """Of a text of the last `write`. Its parts were checked one by one, since one could seem to deny another."""
+        return self._misses[text, repr(request)]
+
+    def _mend(self, texts: Sequence[_Text]) -> None:
         for number, (count, temperature) in enumerate(REDRAWS):
             self._draw([(text, count) for text in texts if text.faults], f"again {number}", temperature)
         for number, (count, temperature) in enumerate(FORCED_DRAWS):
@@ -52,10 +67,6 @@ class CheckedWriter:
                 lacking = dict.fromkeys([*text.order.forced, *(fault.lacks for fault in text.misses if fault.lacks)])
                 text.order = text.order._replace(forced=tuple(lacking)[:PLACEHOLDERS])
             self._draw([(text, count) for text in texts if text.misses], f"forced {number}", temperature)
-        return ["".join(part if isinstance(part, str) else part.text for part in layout) for layout in layouts]
-
-    def misses(self, text: str, request: Request) -> tuple[str, ...]:
-        return tuple(fault.description for fault in faults_of(text, self._writer.brief(request, 0)) if fault.is_miss)
 
     def _begin(self, brief: Brief, seed: int) -> _Text:
         return _Text(Order(brief, seed, self._writer.sampling(brief)))
@@ -63,11 +74,9 @@ class CheckedWriter:
     def _draw(self, wanted: Sequence[tuple[_Text, int]], round_: str, temperature: float) -> None:
         """Keep each text's draft with the fewest faults; among equals, the one that answers its prompt most likely."""
         owners = [(text, number) for text, count in wanted for number in range(count)]
-        orders = [_another(text.order, derive_seed(text.order.seed, round_, n), temperature) for text, n in owners]
+        orders = [_another(text.order, round_, n, temperature) for text, n in owners]
         drafts = self._writer.drafts(orders)
-        ranked = [
-            index for index, order in enumerate(orders) if order.sampling.drafts > 1 and not order.brief.request.fill
-        ]
+        ranked = [index for index, order in enumerate(orders) if self._is_ranked(order)]
         losses = self._writer.surprise([drafts[index] for index in ranked], [orders[index].brief for index in ranked])
         loss_of = dict(zip(ranked, losses, strict=True))
         for index in sorted(range(len(orders)), key=lambda index: loss_of.get(index, 0.0)):
@@ -75,8 +84,13 @@ class CheckedWriter:
             if not text.text or _badness(faults) < _badness(text.faults):
                 text.text, text.faults = drafts[index], faults
 
+    def _is_ranked(self, order: Order) -> bool:
+        return self._is_checking and order.sampling.drafts > 1 and not order.brief.request.fill
 
-def _another(order: Order, seed: int, temperature: float) -> Order:
+
+def _another(order: Order, round_: str, number: int, temperature: float) -> Order:
+    """The very first draft has the text's own seed, so that its plan can be watched."""
+    seed = order.seed if (round_, number) == (FIRST, 0) else derive_seed(order.seed, round_, number)
     warmer = order.sampling.model_copy(update={"temperature": max(order.sampling.temperature, temperature)})
     return order._replace(seed=seed, sampling=warmer)
 
@@ -96,7 +110,7 @@ def _parts(brief: Brief) -> list[str | Brief]:
         return [brief]
     first, *others = facts.in_parts(brief.facts)
     plain = Request(only=request.only, avoid=request.avoid)
-    return [replace(brief, facts=first), *(part for own in others for part in (" ", Brief(plain, {}, own)))]
+    return [replace(brief, facts=first), *(part for own in others for part in (" ", Brief(plain, brief.labels, own)))]
 
 
 def _line_parts(line: str, brief: Brief) -> list[str | Brief]:

@@ -27,7 +27,7 @@ def drawing_for(model: AnyModel, requests: Sequence[Request], settings: Settings
     if not isinstance(model, Model):
         return marking(PaperWriter(model, settings), model.config.catalogue, requests, settings)
     if settings.verify is False:
-        return Drawing(Writer(model, settings), settings)
+        return Drawing(CheckedWriter(Writer(model, settings), is_checking=False), settings)
     checked = CheckedWriter(Writer(model, settings))
     return Drawing(checked, settings, checked.misses, is_strict=True)
 

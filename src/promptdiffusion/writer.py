@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import NamedTuple
 
 import torch
@@ -51,12 +52,13 @@ class Writer:
 
     def brief(self, request: Request, seed: int) -> Brief:
         """To avoid a class is to take one of the others."""
-        classes, attributes = self.model.config.classes, dict(request.attributes)
+        classes, instead = self.model.config.classes, {}
         for field, avoided in request.avoid.items():
             others = [value for value in classes.get(field, ()) if value not in avoided]
-            if others and len(others) < len(classes[field]):
-                attributes.setdefault(field, others[derive_seed(seed, field) % len(others)])
-        return Brief.of(request.model_copy(update={"attributes": attributes}), classes)
+            if others and len(others) < len(classes[field]) and field not in request.attributes:
+                instead[field] = others[derive_seed(seed, field) % len(others)]
+        brief = Brief.of(request, classes)
+        return replace(brief, labels=brief.labels | instead)
 
     def sampling(self, brief: Brief) -> Sampling:
         request, defaults = brief.request, self.model.config.defaults

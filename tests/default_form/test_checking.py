@@ -1,5 +1,7 @@
 """The rounds of checking, against a writer whose drafts are scripted."""
 
+import pytest
+
 from promptdiffusion import Request
 from promptdiffusion.checking import CheckedWriter
 from promptdiffusion.controls.control import Brief
@@ -55,9 +57,10 @@ def test_among_faultless_drafts_the_likeliest_wins():
     assert CheckedWriter(writer).write([RECORD], [0]) == ["Orla is 41."]
 
 
-def test_an_edit_keeps_headings_list_marks_and_line_breaks():
+@pytest.mark.parametrize("is_checking", [True, False])
+def test_an_edit_keeps_headings_list_marks_and_line_breaks(is_checking):
     writer = Scripted(lambda order, number: order.brief.request.edit.replace("big", "large"))
     source = "## A big list\n\n- One big box.\n2. A big bag."
-    checked = CheckedWriter(writer)
+    checked = CheckedWriter(writer, is_checking=is_checking)
     assert checked.write([Request(edit=source)], [0]) == ["## A big list\n\n- One large box.\n2. A large bag."]
     assert checked.write([Request(edit=source, strength=0)], [0]) == [source]

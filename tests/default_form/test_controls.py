@@ -5,6 +5,7 @@ from promptdiffusion.controls import facts, faults_of, fill, prompt_for
 from promptdiffusion.controls.catalogue import OpenCatalogue
 from promptdiffusion.controls.control import Brief
 from promptdiffusion.controls.rewrite import exact_strings
+from promptdiffusion.metrics.claims import respelt
 
 CLASSES = {"sentiment": ("negative", "positive"), "topic": ("sports", "world")}
 KETTLE = {"product": "Aero 2", "capacity": "1.7 l", "price": "$39"}
@@ -119,3 +120,61 @@ def test_filling_leaves_the_rest_as_it_was_typed():
 def test_a_request_that_cannot_work_is_refused_before_writing(controls, message):
     with pytest.raises(PromptDiffusionError, match=message):
         OpenCatalogue(CLASSES).resolve(Request(**controls))
+
+
+@pytest.mark.parametrize(
+    ("facts", "text", "is_met"),
+    [
+        ({"gluten-free": "yes"}, "The bread contains gluten.", False),
+        ({"gluten-free": "yes"}, "The bread is gluten-free.", True),
+        ({"gluten free": "no"}, "The bread is not gluten free.", True),
+        ({"contains nuts": "no"}, "The bread is nut-free.", True),
+        ({"contains soya": "no"}, "The bread is free from soya.", True),
+        ({"gluten free": "yes", "nut free": "yes"}, "It is gluten-free and contains nuts.", False),
+        ({"dishwasher safe": "yes", "microwave safe": "yes"}, "It is dishwasher safe.", False),
+        ({"full time": "yes"}, "She works part-time.", False),
+        ({"vaccinated": "no", "neutered": "no"}, "He is neither vaccinated nor neutered.", True),
+        ({"pets": "yes"}, "It is a non-smoking hotel for pets.", True),
+        ({"familyFriendly": "no"}, "It is a non family-friendly pub.", True),
+        ({"role": "manager", "is manager": "yes"}, "She is a manager.", True),
+        ({"state": "IN"}, "She works in town.", False),
+        ({"email": "ana_li@example.org"}, "Write to ana-li@example.org.", False),
+        ({"temperature": "5 degrees"}, "It is -5 degrees.", False),
+        ({"language": "C"}, "It is in C++.", False),
+        ({"rent": "$1200"}, "The rent is $1,200.", True),
+        ({"LinkedIn": "anali"}, "Her LinkedIn is anali.", True),
+        ({"breed": "beagle"}, "It is a beagle with twenty toys.", False),
+        ({"breed": "beagle"}, "It is a beagle. Rufus is its brother.", False),
+    ],
+)
+def test_what_a_rule_could_easily_misjudge(facts, text, is_met):
+    assert (not misses(text, attributes=facts)) == is_met
+
+
+def test_only_a_value_is_respelt_and_never_a_word_like_it():
+    assert respelt("The zenbook is in stock, with no case.", ["ZenBook", "IN", "NO"]) == (
+        "The ZenBook is in stock, with no case."
+    )
+
+
+@pytest.mark.parametrize(
+    ("controls", "text", "expected"),
+    [
+        ({"edit": "Sales fell to $340 million."}, "Sales dropped to $340.", ["keep million"]),
+        ({"edit": "Maria has three cats."}, "She has 3 cats.", ["keep Maria"]),
+        ({"edit": "Call Ana Smith\nHR will confirm."}, "Ring Ana Smith\nHR will confirm.", []),
+        ({"edit": "See you on Monday.", "prompt": "change Monday to Friday"}, "See you on Friday.", []),
+        ({"keep": ["tram"]}, "Tramways run here.", ["keep tram"]),
+        ({"keep": ["tram"]}, "Hurry! Tram doors close.", []),
+        ({"avoid": {"parking": "yes"}}, "It has parking.", ["not parking=yes"]),
+        ({"avoid": {"wifi": "no"}}, "There is no fee.", []),
+    ],
+)
+def test_what_must_stay_and_what_must_not(controls, text, expected):
+    assert misses(text, **controls) == expected
+
+
+def test_a_changed_fact_should_take_the_place_of_the_old_one():
+    asked = brief(edit="It is a pub near Tate Modern with Thai food.", attributes={"food": "Irish"})
+    texts = ("It is a pub near Tate Modern with Irish food.", "It is an Irish pub with Thai food.")
+    assert [len(faults_of(text, asked)) for text in texts] == [0, 1]

@@ -127,3 +127,11 @@ def test_our_cells_are_never_formulas(read, tmp_path):
     expected = "Text;n;text_2\n=own;-1;'=1+1\n"
     assert (tmp_path / "out.csv").read_text() == delimited_lines(columns, rows, table) == expected
     assert delimited_lines(["=a"], [["@b"], ["c\r=d"]], None) == "'=a\n'@b\n\"c\r=d\"\n"
+
+
+def test_marks_for_no_value_are_left_out_and_y_and_n_are_yes_and_no(tmp_path):
+    (tmp_path / "staff.csv").write_text("name,remote,wing,desk\nAna,Y,N,N/A\nBo,N,N,-\n")
+    assert read_records(tmp_path / "staff.csv").facts == [
+        {"name": "Ana", "remote": "yes", "wing": "N"},
+        {"name": "Bo", "remote": "no", "wing": "N"},
+    ]

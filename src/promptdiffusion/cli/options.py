@@ -56,7 +56,7 @@ Sheet = Annotated[str | None, Option(help="The sheet of an xlsx file.")]
 Encoding = Annotated[str | None, Option(help="Of a text file that is not UTF-8, such as cp1252.")]
 LongTexts = Annotated[str, Option(help="cut, to keep a long text's first sentences, or split, to use them all.")]
 Redact = Annotated[bool, Option("--redact", help="Mask e-mail addresses and long numbers before training.")]
-StartFrom = Annotated[Path | None, Option(help="The model to start from. Default: the shipped one.")]
+StartFrom = Annotated[Path | None, Option(help="The model to start from. Default for a table: the one in the package.")]
 TrainingBackbone = Annotated[
     str | None, Option("--backbone", help="A folder that holds the backbone, or another encoder-decoder to train from.")
 ]

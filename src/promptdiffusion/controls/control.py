@@ -41,7 +41,7 @@ class Brief:
     def given_words(self) -> str:
         """All that the user said, which a text may repeat."""
         request = self.request
-        facts = (f"{in_words(field)} {value}" for field, value in (self.facts | self.labels).items())
+        facts = (f"{field} {in_words(field)} {value}" for field, value in (self.facts | self.labels).items())
         own = (request.prompt, request.like, request.towards, request.edit, request.fill)
         return " ; ".join([*facts, *request.keep, *filter(None, own)])
 

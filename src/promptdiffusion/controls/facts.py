@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import chain
 
 from promptdiffusion.controls.control import Brief, Fault, in_words
 from promptdiffusion.metrics.claims import as_truth, mentions, new_names, new_numbers, truth_stated
@@ -35,11 +36,14 @@ def faults(text: str, brief: Brief) -> Iterator[Fault]:
         for value in (value for field, value in worded.items() if field != _subject(brief.facts)):
             if mentions(rest, value) and not mentions(" ".join(map(in_words, brief.facts)), value):
                 yield Fault(f"repeats {value}", is_miss=False)
-    for field, value in brief.facts.items():
-        if field not in worded and truth_stated(rest, in_words(field)) != as_truth(value):
-            yield Fault(f"{field}={value}")
+    truths = [field for field in brief.facts if field not in worded]
+    for field in truths:
+        others = [in_words(other) for other in truths if other != field]
+        stances = (truth_stated(own, in_words(field), others) for own in (rest, text))
+        if next((stance for stance in stances if stance is not None), None) != as_truth(brief.facts[field]):
+            yield Fault(f"{field}={brief.facts[field]}")
     for field, values in brief.request.avoid.items():
-        yield from (Fault(f"not {field}={value}") for value in values if mentions(rest, value))
+        yield from (Fault(f"not {field}={value}") for value in values if _states(rest, field, value))
     if brief.facts and not brief.may_invent:
         given = brief.given_words
         yield from (Fault(f"adds {added}") for added in (*new_numbers(text, given), *new_names(text, given)))
@@ -58,8 +62,14 @@ def in_parts(facts: dict[str, str]) -> list[dict[str, str]]:
 
 def _subject(facts: dict[str, str]) -> str:
     """The field that says what the record is about."""
-    naming = (field for field in facts if re.search(r"\b(name|title|product)$", in_words(field)))
-    return next(naming, next(iter(facts)))
+    naming = (field for field in facts if re.search(r"\b(name|product)$|^title$", in_words(field)))
+    worded = (field for field, value in facts.items() if not re.search(r"\d", value) and as_truth(value) is None)
+    return next(chain(naming, worded, facts))
+
+
+def _states(text: str, field: str, value: str) -> bool:
+    truth = as_truth(value)
+    return bool(mentions(text, value)) if truth is None else truth_stated(text, in_words(field)) == truth
 
 
 def _shown(value: str) -> str:

@@ -1,5 +1,6 @@
 """`keep`: words and phrases to write as they are spelt."""
 
+import re
 from collections.abc import Iterator
 
 from promptdiffusion.controls.control import Brief, Fault
@@ -12,6 +13,6 @@ def piece(brief: Brief) -> str:
 
 def faults(text: str, brief: Brief) -> Iterator[Fault]:
     for phrase in brief.request.keep:
-        opens_sentence = f". {phrase[0].upper()}{phrase[1:]}" in f". {text}".replace("!", ".").replace("?", ".")
+        opens_sentence = has_phrase(re.sub(r"^|[.!?] ", " \0", text), f"\0{phrase[0].upper()}{phrase[1:]}")
         if not (has_phrase(text, phrase) or opens_sentence):
             yield Fault(f"keep {phrase}", lacks=phrase)

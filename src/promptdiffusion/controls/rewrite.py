@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterator
+from difflib import SequenceMatcher
 
 from promptdiffusion.controls.control import Brief, Fault, in_words
-from promptdiffusion.metrics.claims import NEGATION, as_truth, names, new_names, new_numbers
+from promptdiffusion.metrics.claims import NEGATION, as_truth, names, new_names, new_numbers, numbers
 from promptdiffusion.metrics.matching import bare, has_phrase
 from promptdiffusion.metrics.overlap import words
 
@@ -28,7 +29,11 @@ def faults(text: str, brief: Brief) -> Iterator[Fault]:
     request = brief.request
     if not request.edit:
         return
-    lost = [string for string in exact_strings(request.edit) if not has_phrase(text, string)]
+    kept = (string for string in exact_strings(request.edit) if not has_phrase(request.prompt or "", string))
+    lost = [string for string in kept if not has_phrase(text, string)]
+    if not (brief.facts and lost):  # an amount that is changed may take its "million" with it
+        spelt_out = set(new_numbers(request.edit, " ".join([text, request.prompt or "", *lost])))
+        lost += [bare(word) for word in request.edit.split() if spelt_out.intersection(numbers(word))]
     # Each changed fact takes its old value with it, and which string that is, only the model can tell.
     if len(lost) > len(brief.facts) + sum(map(len, request.avoid.values())):
         yield from (Fault(f"keep {string}", lacks=string) for string in lost)
@@ -41,6 +46,10 @@ def faults(text: str, brief: Brief) -> Iterator[Fault]:
         yield Fault("the text's negations")
     if words(text) == words(request.edit):
         yield Fault("is unchanged", is_miss=False)
+    if brief.facts:
+        steps = [step[0] for step in SequenceMatcher(None, words(request.edit), words(text)).get_opcodes()]
+        if "delete" in steps or steps.count("replace") != len(brief.facts):
+            yield Fault("does not swap one value for another", is_miss=False)
 
 
 def exact_strings(text: str) -> list[str]:
@@ -49,7 +58,7 @@ def exact_strings(text: str) -> list[str]:
     for match in _CODE_OR_WORD.finditer(text):
         core = bare(match[0])
         is_name = not named.isdisjoint(re.findall(r"[^\W\d_]+", core))
-        if is_name and match.start() == end + 1 and match[0].startswith(core):
+        if is_name and match.start() == end + 1 and text[end] == " " and match[0].startswith(core):
             found[-1] += " " + core
         elif is_name or _IS_EXACT.search(core):
             found.append(core)

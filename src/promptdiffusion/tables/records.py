@@ -14,6 +14,8 @@ from promptdiffusion.tables.reading import open_file
 from promptdiffusion.tables.table import Table, as_cell, column_key, is_blank
 
 _UNNAMED = re.compile(r"\s*|Unnamed: \d+|__index_level_\d+__")  # the last two are pandas' words for no name
+_NO_VALUE = ("n/a", "#n/a", "null", "-")
+_INITIALS = {"Y": "yes", "N": "no"}  # only a column with both is taken so, since one alone may be a size or an axis
 
 
 @dataclass(frozen=True)
@@ -66,7 +68,8 @@ def _values(table: Table, column: int) -> list[str]:
         place = f"{table.place(index)}, column {table.columns[column]!r},"
         items = row[column] if isinstance(row[column], list) else [row[column]]
         values.append(", ".join(filter(None, (as_cell(place, _as_seen(item, digits)) for item in items))))
-    return values
+    values = ["" if value.casefold() in _NO_VALUE else value for value in values]
+    return [_INITIALS.get(value, value) for value in values] if set(values) - {""} == _INITIALS.keys() else values
 
 
 def _as_seen(value: Any, digits: int) -> Any:

@@ -36,7 +36,7 @@ def write_page(comparison: Comparison, out: Path, page: Path) -> None:
     if any(record.is_quick for record in records.values()):
         lines.append("**This is a quick run. It proves the wiring, and its figures mean nothing.**\n")
     if losses := where_we_lose(comparison):
-        lines += ["Ahead of the shipped model, by any margin:\n", *losses, ""]
+        lines += ["Ahead of ours, by any margin:\n", *losses, ""]
     for name, (measure, label) in _PLOTS.items():
         path = out / "comparison" / f"{name}.png"
         plot_control(comparison, measure, label, path)

@@ -17,11 +17,11 @@ from promptdiffusion.research.evaluation.defaults.tasks import Task
 from promptdiffusion.research.evaluation.intervals import Score
 from promptdiffusion.research.evaluation.report import Rows
 
-REQUESTS, TEXTS_EACH = 77, 4
+TEXTS_EACH = 4
 PLAN, TEMPERATURE = "plan at log SNR", "no plan at temperature"
 ARMS: dict[str, dict[float, dict[str, Any]]] = {
     PLAN: {level: {"plan_log_snr": level, "temperature": 0.0} for level in (-3, -2, -1, 0, 2)},
-    TEMPERATURE: {heat: {"plan_log_snr": NO_PLAN, "temperature": heat} for heat in (0, 0.25, 0.5, 0.75, 1)},
+    TEMPERATURE: {heat: {"plan_log_snr": NO_PLAN, "temperature": heat} for heat in (0, 0.25, 0.5, 0.75, 1, 1.5)},
 }
 ALIKE = {"verify": False, "beams": 1}
 
@@ -29,19 +29,20 @@ ALIKE = {"verify": False, "beams": 1}
 class Point(NamedTuple):
     right: float
     perplexity: float
-    variety: float  # distinct trigrams among one request's texts
+    variety: float  # the share of distinct trigrams among one request's texts, so that length earns nothing
 
 
 Curves = dict[str, dict[float, Point]]  # by arm and setting
 
 
-def measure(name: str, task: Task, systems: Systems, quality: Quality) -> Curves:
-    numbers = [number for number in spread(range(len(task.requests)), REQUESTS) for _ in range(TEXTS_EACH)]
+def measure(name: str, task: Task, systems: Systems, quality: Quality, count: int) -> Curves:
+    numbers = [number for number in spread(range(len(task.requests)), count) for _ in range(TEXTS_EACH)]
     requests, judge = [task.requests[number] for number in numbers], next(iter(task.judges.values()))
 
     def point(texts: list[str]) -> Point:
         groups = [texts[start : start + TEXTS_EACH] for start in range(0, len(texts), TEXTS_EACH)]
-        variety = np.mean([len({gram for text in own for gram in trigrams(words(text))}) for own in groups])
+        grams = [[gram for text in own for gram in trigrams(words(text))] for own in groups]
+        variety = 100 * sum(len(set(own)) for own in grams) / sum(map(len, grams))
         return Point(100 * float(np.mean(judge(texts, numbers))), quality.perplexity(texts).value, float(variety))
 
     return {
@@ -68,7 +69,7 @@ def as_rows(curves: Curves) -> Rows:
     rows = {}
     for arm, points in curves.items():
         for setting, point in points.items():
-            scores = dict(zip(("Right %", "Perplexity", "Distinct trigrams, a request"), point, strict=True))
+            scores = dict(zip(("Right %", "Perplexity", "Distinct trigrams %"), point, strict=True))
             if arm == PLAN and (ratio := advantage(point, [*curves[TEMPERATURE].values()])):
                 scores["Ratio"] = ratio
             rows[f"{arm} {setting}"] = {measure: Score.exact(value) for measure, value in scores.items()}
@@ -84,7 +85,7 @@ def plot(by_task: Mapping[str, Curves], path: Path) -> None:
                 axis.plot(*zip(*places, strict=True), marker="o", label=arm + " …")
                 for setting, place in zip(points, places, strict=True):
                     axis.annotate(f"{setting:g}", place, xytext=(4, 4), textcoords="offset points", fontsize=8)
-            axis.set(xlabel=f"Distinct trigrams in {TEXTS_EACH} texts of one request", ylabel=label)
+            axis.set(xlabel=f"Distinct trigrams in {TEXTS_EACH} texts of one request, %", ylabel=label)
         axes[0].set_title(title)
     figure.axes[0].legend(fontsize=8)
     figure.savefig(path, dpi=100)

@@ -42,6 +42,8 @@ NOTES = [
     "`human` rows are the corpora's own texts, and their BLEU is against a record's other references.",
     "`Copied` is a ROUGE-L of 80 or more with a training text; on E2E it is an exact copy.",
     "`Repeats` is a trigram or a value said twice, or a doubled word.",
+    "Names, numbers and repeats are judged by the rules that the model's own checking uses. Those rules mark a human's "
+    "rewording of a value wrong, and miss a value in the wrong role.",
     "`Ratio` is a plan's variety over that of the most varied temperature that is as right and as fluent.",
 ]
 
@@ -121,8 +123,9 @@ class DefaultsRun:
         by_task = {}
         for name, title in CURVES.items():
             task = getattr(self._tasks, name)()
-            by_task[title] = curves.measure(name, task, self._systems, self._quality)
-            count = min(len(task.requests), curves.REQUESTS) * curves.TEXTS_EACH
+            requests = min(len(task.requests), max(self._benchmark.outputs // 6, 2))  # each has 44 texts written
+            by_task[title] = curves.measure(name, task, self._systems, self._quality, requests)
+            count = requests * curves.TEXTS_EACH
             report.add(f"curves-{name}", f"Plan or temperature: {title}", count, curves.as_rows(by_task[title]))
         curves.plot(by_task, self._out / "curves.png")
 

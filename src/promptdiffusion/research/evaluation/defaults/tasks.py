@@ -7,7 +7,6 @@ from functools import cached_property
 from pathlib import Path
 from random import Random
 
-import numpy as np
 from sklearn.linear_model import LogisticRegression
 
 from promptdiffusion.controls import facts, instruction
@@ -93,7 +92,7 @@ class Tasks:
         def on_subject(texts: Sequence[str], numbers: Sequence[int]) -> list[bool]:
             nearest = (self._meaning.embed(texts) @ self._meaning.embed(prompts).T).argmax(1).tolist()
             return [
-                found == number and not any(instruction.faults(text, briefs[number]))
+                bool(text) and found == number and not any(instruction.faults(text, briefs[number]))
                 for text, found, number in zip(texts, nearest, numbers, strict=True)
             ]
 
@@ -110,7 +109,8 @@ class Tasks:
         labels = reference.labels(self._outputs)
 
         def judge(texts: Sequence[str], numbers: Sequence[int]) -> list[bool]:
-            return np.equal(reference.judge(texts), [labels[number] for number in numbers]).tolist()
+            judged = zip(texts, reference.judge(texts), numbers, strict=True)
+            return [bool(text) and found == labels[number] for text, found, number in judged]
 
         requests = [Request(attributes={"domain": corpus.domain, corpus.field: label}) for label in labels]
         return Task(title, requests, {"Label right %": judge}, [[text] for text in reference.texts(HUMAN_ROW, labels)])
