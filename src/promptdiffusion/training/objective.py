@@ -31,7 +31,7 @@ from promptdiffusion.training.mixture import Example, Mixture
 NO_PLAN_SHARE, NO_PROMPT_SHARE = 0.25, 0.1
 HIDING_SHARE = 0.12  # of the rows, in which values go as placeholders though they could be spelt
 NOISE_DRAWS = 4  # of each plan; they share the cost of encoding its prompt
-HELD_OUT_ROWS = 64  # of each task
+HELD_OUT_ROWS = 64, 512  # of each task, and of all, at most
 CPU_ROWS, POOLED_BATCHES = 16, 64  # a CPU sums a step's gradient over batches of so many rows
 LOADERS = 12  # processes that make batches for a GPU
 
@@ -129,7 +129,8 @@ class WritingObjective(Objective):
         return "\n  ".join(["held-out loss of the tokens, the plan, and the plan by its Gaussian alone", *lines])
 
     def _held_out(self) -> dict[str, Losses]:
-        rows = {name: self._mixture.held_out(name, HELD_OUT_ROWS) for name in self._mixture.sources}
+        count = min(HELD_OUT_ROWS[0], HELD_OUT_ROWS[1] // len(self._mixture.sources))
+        rows = {name: self._mixture.held_out(name, count) for name in self._mixture.sources}
         batches = {name: self._batches.of(own, Random(0)) for name, own in rows.items() if own}
         return {name: self._losses(batch, seeded_generator("held out")) for name, batch in batches.items()}
 
