@@ -6,14 +6,12 @@ RESULTS := --out benchmarks --page docs/comparison.md --work runs/reproduce
 .PHONY: demo serve test test-slow lint reproduce rescore
 
 demo: .venv/installed
-	$(BIN)/promptdiffusion generate --set food=Italian --set area=riverside -n 3 --seed 1
-	$(BIN)/promptdiffusion generate --set name=Zizzi --set eatType=pub --set priceRange=cheap --only --seed 1
-	$(BIN)/promptdiffusion generate --set domain=restaurants --pos "PROPN AUX DET ADJ NOUN ADP DET NOUN NOUN PUNCT" --seed 1
-	$(BIN)/promptdiffusion generate --set sentiment=negative -n 2 --seed 1
-	$(BIN)/promptdiffusion generate --example "Tokyo shares fell on Monday." --example "Oil prices rose again." --seed 1
-	$(BIN)/promptdiffusion generate --like "Oil prices fell sharply on Tuesday after OPEC said it would raise output to meet growing demand from China." --seed 1
-	$(BIN)/promptdiffusion edit "The Mill is a cheap pub by the riverside that serves Italian food." --set food=French --seed 1
-	$(BIN)/promptdiffusion generate --set name="Luigi's Trattoria" --set food=Italian --keep "a quiet garden" --seed 1
+	$(BIN)/promptdiffusion generate --set product="ZenBook 14" --set "battery life=12 hours" --set "weight=1.2 kg" -n 2 --seed 1
+	$(BIN)/promptdiffusion generate --records examples/products.csv --seed 1
+	$(BIN)/promptdiffusion generate "Write a complaint about a late parcel." -n 2 --seed 1
+	$(BIN)/promptdiffusion generate --example "My boiler makes a banging noise." --example "No hot water since Monday." --example "The radiators stay cold." -n 2 --seed 1
+	$(BIN)/promptdiffusion generate --keep Lisbon --keep tram --keep sunset --length 14 --seed 1
+	$(BIN)/promptdiffusion edit "The Mill is a cheap pub near Tate Modern that serves Italian food until 11pm." --set food=French --seed 1
 
 serve: .venv/installed
 	$(INSTALL) ".[playground]"

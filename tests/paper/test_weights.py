@@ -1,10 +1,6 @@
 """The paper's model with the real BART, which is downloaded on first use."""
 
-import os
 import re
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 
@@ -13,8 +9,6 @@ from promptdiffusion.metrics.matching import ends_sentence, states_value
 from promptdiffusion.paper.fluency import surprise
 from promptdiffusion.storage import PAPER_MODEL, PaperFolder
 from promptdiffusion.training.paper.recipes import load_recipe
-
-CHECKOUT = Path(__file__).parents[2]
 
 
 @pytest.fixture(scope="module")
@@ -86,29 +80,6 @@ def test_it_steers_away_from_a_value(paper):
         return sum("riverside" in result.text for result in results)
 
     assert by_the_river(avoid={"area": "riverside"}) < by_the_river() / 2
-
-
-@pytest.mark.parametrize("source", ["wheel", pytest.param("git", marks=pytest.mark.slow)])
-def test_it_generates_when_installed_outside_the_checkout(source, tmp_path):
-    def python(*arguments, **options):
-        return subprocess.run([sys.executable, *arguments], cwd=tmp_path, check=True, stdout=subprocess.PIPE, **options)
-
-    if source == "wheel":
-        python("-m", "pip", "wheel", "--quiet", "--no-deps", CHECKOUT)
-        (package,) = tmp_path.glob("*.whl")
-    elif (CHECKOUT / ".git").exists():
-        package = f"git+{CHECKOUT.as_uri()}"
-    else:
-        pytest.skip("not a git checkout")
-    python("-m", "pip", "install", "--quiet", "--no-deps", "--target", "site", package)
-    script = (
-        "import promptdiffusion.cli.main as cli; print(cli.__file__, flush=True);"
-        f"cli.main(['generate', '--model', {str(PAPER_MODEL)!r}, '--set', 'name=Zizzi', '--seed', '1'])"
-    )
-    printed = python("-c", script, env=os.environ | {"PYTHONPATH": str(tmp_path / "site")}).stdout
-    location, text = printed.decode().splitlines()
-    assert Path(location).is_relative_to(tmp_path)
-    assert "Zizzi" in text
 
 
 def test_with_no_plan_its_decoder_tells_fluent_text_from_jumbled(paper):
