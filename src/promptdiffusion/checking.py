@@ -109,7 +109,7 @@ def _parts(brief: Brief) -> list[str | Brief]:
     if request.edit or request.word_count or request.fill:
         return [brief]
     first, *others = facts.in_parts(brief.facts)
-    plain = Request(only=request.only, avoid=request.avoid)
+    plain = Request(attributes=request.attributes, only=request.only, avoid=request.avoid)
     return [replace(brief, facts=first), *(part for own in others for part in (" ", Brief(plain, brief.labels, own)))]
 
 
