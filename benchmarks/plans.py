@@ -27,8 +27,8 @@ from promptdiffusion.settings import Sampling
 from promptdiffusion.training.loop import run_stage
 from promptdiffusion.training.paper.encoded_corpus import encode_corpus
 from promptdiffusion.training.paper.recipes import DEFAULT_RECIPE, load_recipe
-from promptdiffusion.training.paper.stages import Trainee
-from promptdiffusion.training.team import Team
+from promptdiffusion.training.paper.stages import StagedModel
+from promptdiffusion.training.processes import Processes
 
 LATENTS = {
     "learned": {"gist_vectors": 0, "latent_width": 16, "wording_width": 16},
@@ -73,15 +73,17 @@ with tempfile.TemporaryDirectory() as scratch:
         recipe = load_recipe(DEFAULT_RECIPE)
         recipe = recipe.model_copy(update={"codec": recipe.codec.model_copy(update=LATENTS[name])})
         embedder.embed([text.text for text in train] if name == "minilm-gist" else ["."])  # faster in one go
-        trainee = Trainee(recipe, backbone, encoded[8:], encoded[:8], seed=0)
+        staged = StagedModel(recipe, backbone, encoded[8:], encoded[:8], seed=0)
         for stage, steps in STEPS.items():
-            run_stage(trainee.objective(stage, steps=steps), steps, Path(scratch) / f"{name}.{stage}", Team(runtime))
-        trainee.model.codec.decoder.merge_adapters()
+            run_stage(
+                staged.objective(stage, steps=steps), steps, Path(scratch) / f"{name}.{stage}", Processes(runtime)
+            )
+        staged.model.codec.decoder.merge_adapters()
         for source, closeness in (("plan", 0.0), ("plan and wording", 1.0)):
             sampling, cells = Sampling(plan_log_snr=3, temperature=0.5, closeness=closeness), []
             for rows in scored:
                 texts = [row.text for row in rows]
-                outputs = round_trip(trainee.model, sampling, texts, range(len(texts)))
+                outputs = round_trip(staged.model, sampling, texts, range(len(texts)))
                 cells.append(rouge_l(outputs, texts).mean())
             cells.append(np.equal(judge.predict(outputs), [row.stated[banking.field] for row in rows]).mean())
             print(f"| {name} | {source} |" + "".join(f" {100 * cell:.1f} |" for cell in cells), flush=True)

@@ -5,7 +5,7 @@ import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 import safetensors.torch
 import torch
@@ -30,6 +30,18 @@ PAPER_MODEL = Path(__file__).parents[2] / "models" / "paper"
 AnyModel = Model | PaperModel
 Config = TypeVar("Config", bound=BaseModel)
 M = TypeVar("M", bound=AnyModel)
+
+
+class Savable(Protocol):
+    """A model of ours, or a rival."""
+
+    @property
+    def config(self) -> BaseModel: ...
+
+    @property
+    def card(self) -> str: ...
+
+    def own_state(self) -> Mapping[str, torch.Tensor]: ...
 
 
 @dataclass(frozen=True)
@@ -101,12 +113,9 @@ def refuse_occupied(folder: Path) -> None:
             raise PromptDiffusionError(f"{folder} already holds {name}; choose another folder, or use --force.")
 
 
-def save_model(model: AnyModel, folder: Path) -> None:
-    save_folder(model.own_state(), model.config, model.card, folder)
-
-
-def save_folder(state: Mapping[str, torch.Tensor], settings: BaseModel, card_text: str, folder: Path) -> None:
+def save_model(model: Savable, folder: Path) -> None:
     """All three files are written before any replaces an old one. Other files in the folder are left alone."""
+    state, settings = model.own_state(), model.config
     tensors = {name: (t.half() if t.is_floating_point() else t).cpu().contiguous() for name, t in state.items()}
     folder.mkdir(parents=True, exist_ok=True)
     with (
@@ -119,7 +128,7 @@ def save_folder(state: Mapping[str, torch.Tensor], settings: BaseModel, card_tex
         header = {"format_version": version, "weights_sha256": _sha256(weights)}
         content = json.dumps(header | settings.model_dump(mode="json"), indent=2, ensure_ascii=False)
         config.write_text(content + "\n", encoding="utf-8")
-        card.write_text(card_text, encoding="utf-8")
+        card.write_text(model.card, encoding="utf-8")
 
 
 def rival_in(folder: Path | None) -> str | None:

@@ -144,7 +144,7 @@ def test_it_stops_early_and_keeps_the_best_weights(stopped_early):
         (DenoiserObjective, "forward", 17),
         (run, "save_model", 0),
         (run_folder.RunFolder, "remove", 1),
-        (run.Team, "wait", 99),  # never: the run finishes
+        (run.Processes, "wait", 99),  # never: the run finishes
     ],
 )
 def test_killed_at_any_moment_it_resumes_to_the_same_weights(

@@ -87,7 +87,7 @@ def augment(
     quota, budget, runtime = Quota(per_label, balance), Budget(minutes, steps), Runtime.choose(device, precision)
     destination = Destination(Path(out), [data, test], trains=model is None, resume=resume, force=force)
     run = None if model else Run(destination.model, budget, runtime, seed, resume=resume, force=force)
-    if run and run.team.size > 1:
+    if run and run.processes.size > 1:
         raise PromptDiffusionError("augment runs in one process; launch train on many, then give augment its --model.")
     whole = OwnTable.read(data, reading)
     wanted = quota.of(whole)

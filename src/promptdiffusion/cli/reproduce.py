@@ -39,12 +39,12 @@ def reproduce(
 ) -> None:
     """Train, sample and score every system of the paper's two tables. It goes on from where it stopped."""
     from promptdiffusion.research.baselines.systems import SYSTEMS
-    from promptdiffusion.research.evaluation.comparison.contests import Contests
-    from promptdiffusion.research.evaluation.comparison.entrants import Entrants
     from promptdiffusion.research.evaluation.comparison.entries import check_finished, entries
     from promptdiffusion.research.evaluation.comparison.page import write_page
     from promptdiffusion.research.evaluation.comparison.sampling import SampleWriter
     from promptdiffusion.research.evaluation.comparison.scoring import score_all
+    from promptdiffusion.research.evaluation.comparison.tasks import ComparedTasks
+    from promptdiffusion.research.evaluation.comparison.trained_systems import TrainedSystems
     from promptdiffusion.research.evaluation.run import Evaluation
     from promptdiffusion.runtime import Runtime
 
@@ -67,13 +67,13 @@ def reproduce(
         raise PromptDiffusionError(
             f"No system starts from {name[:50]!r}; give --pretrained one of {', '.join(sorted(known))}."
         )
-    entrants, contests = (
-        Entrants(evaluation, work or out / "runs", core_minutes, quick, model, stand_ins),
-        Contests(evaluation),
+    systems, tasks = (
+        TrainedSystems(evaluation, work or out / "runs", core_minutes, quick, model, stand_ins),
+        ComparedTasks(evaluation),
     )
-    check_finished(out, entrants.shipped_sha256, is_quick=quick)
+    check_finished(out, systems.shipped_sha256, is_quick=quick)
     if not rescore:
-        SampleWriter(entrants, contests, out).write_missing(wanted)
+        SampleWriter(systems, tasks, out).write_missing(wanted)
     if not no_scores:
-        write_page(score_all(contests, out, afresh=rescore), out, page)
+        write_page(score_all(tasks, out, afresh=rescore), out, page)
         notify(f"Wrote {page}.")

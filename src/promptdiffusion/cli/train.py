@@ -46,9 +46,10 @@ def train(
         from promptdiffusion.research.baselines.folder import RivalFolder
         from promptdiffusion.research.baselines.job import RivalJob
         from promptdiffusion.research.baselines.systems import find_system
-        from promptdiffusion.research.baselines.training import RivalRun
+        from promptdiffusion.research.baselines.training import RivalTraining
         from promptdiffusion.runtime import Runtime
         from promptdiffusion.training.budget import Budget
+        from promptdiffusion.training.run import Run
 
         for_tables = (data, text_column, label_column, no_labels, sheet, encoding, long_texts != "cut", redact)
         if any((*for_tables, codec, batches_per_step, log_with)):
@@ -56,9 +57,9 @@ def train(
                 "A rival trains on a recipe's corpora; leave out DATA, its options, --codec, --batches-per-step "
                 "and --log-with."
             )
-        run = RivalRun(out, Budget(minutes, steps), Runtime.choose(device, precision), seed, resume=resume, force=force)
+        run = Run(out, Budget(minutes, steps), Runtime.choose(device, precision), seed, resume=resume, force=force)
         donor = None if start_from is None else RivalFolder.open(start_from)
-        run.train(RivalJob.of(find_system(system), recipe, data_dir, backbone, tagger, seed), donor)
+        run.train(RivalTraining(RivalJob.of(find_system(system), recipe, data_dir, backbone, tagger, seed), run, donor))
         notify(f"Saved. See its fields with: promptdiffusion info --model {shlex.quote(str(out))}")
         return
 

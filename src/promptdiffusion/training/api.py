@@ -9,12 +9,13 @@ from promptdiffusion.errors import PromptDiffusionError
 from promptdiffusion.metrics.tagger import DEFAULT_TAGGER
 from promptdiffusion.progress import notify
 from promptdiffusion.runtime import Runtime
+from promptdiffusion.storage import AnyModel
 from promptdiffusion.training.budget import Budget
 from promptdiffusion.training.corpus_job import corpus_job
 from promptdiffusion.training.paper.corpus_job import corpus_job as paper_corpus_job
 from promptdiffusion.training.paper.run import InStages
 from promptdiffusion.training.recipe import Recipe, builds_on_default
-from promptdiffusion.training.run import Run
+from promptdiffusion.training.run import Job, Run
 from promptdiffusion.training.table import announce, split
 from promptdiffusion.training.table_job import choose_start
 from promptdiffusion.training.table_report import report_on
@@ -74,7 +75,7 @@ def train(
         log_with=[log_with] if isinstance(log_with, str) else log_with,
     )
     if data is None:
-        runtime = run.team.runtime
+        runtime = run.processes.runtime
         if builds_on_default(recipe) if recipe else not (codec or run.folder.is_of_paper_form):
             if codec is not None:
                 raise PromptDiffusionError("--codec is for the paper's form; leave it out, or add --recipe multitask.")
@@ -85,11 +86,12 @@ def train(
             run.train(InStages(paper_corpus_job(recipe, data_dir, codec, backbone, tagger, runtime, seed)))
         return run.out
     own = OwnTable.read(data, reading)
-    start = choose_start(start_from, backbone, recipe, run.team.runtime, run.folder.is_of_paper_form)
+    start = choose_start(start_from, backbone, recipe, run.processes.runtime, run.folder.is_of_paper_form)
     fitted = start.fit(own.texts, reading)
     announce(own, fitted, reading)
-    trained = run.train(start.job(own, fitted, reading, seed))
-    if trained is not None and run.team.is_first:
+    job: Job[AnyModel] = start.job(own, fitted, reading, seed)
+    trained = run.train(job)
+    if trained is not None and run.processes.is_first:
         used, held_out = ([fitted.texts[index] for index in part] for part in split(own, fitted, seed))
         notify(report_on(trained, [*own.label_columns], used, held_out, seed))
     return run.out

@@ -38,8 +38,7 @@ class MixtureJob:
     donor: str | None = None  # the checksum of the weights that it starts from
     patience: int = 0
 
-    @property
-    def settings(self) -> dict[str, Any]:
+    def settings(self, run: Run) -> dict[str, Any]:
         shares = {name: source.share for name, source in self.mixture.sources.items()}
         shape = self.model.config.shape.model_dump(mode="json")
         return {
@@ -47,35 +46,35 @@ class MixtureJob:
             "recipe": [self.steps, self.rows, self.learning_rate, shares, shape],
             "starting model": self.donor,
             "backbone": self.model.config.backbone,
-        }
+        } | run.settings
 
     def train(self, run: Run, plan: RunPlan, record: dict[str, Any]) -> Model:
-        model, team = self.model, run.team
+        model, processes = self.model, run.processes
         if self.donor is None:
             count = min(STATISTICS_TEXTS, 20 * model.planner.width)
             model.planner.fit([self.mixture[-number].plan_text for number in range(1, count + 1)])
         batches = run.batches * (
-            1 if team.runtime.device.type == "cuda" else max(self.rows // (CPU_ROWS * run.batches), 1)
+            1 if processes.runtime.device.type == "cuda" else max(self.rows // (CPU_ROWS * run.batches), 1)
         )
         objective = WritingObjective(model, self.mixture, max(self.rows // batches, 1), self.learning_rate, run.seed)
 
         def planned() -> int:
             if plan.steps is None:
-                turns, clock = batches // team.size, run.budget.clock
+                turns, clock = batches // processes.size, run.budget.clock
                 plan.steps = run.budget.steps(
                     {objective.name: self.steps},
-                    lambda _: turns * seconds_per_step(objective, team.runtime, clock=clock),
+                    lambda _: turns * seconds_per_step(objective, processes.runtime, clock=clock),
                 )
                 run.folder.save(plan)
             return plan.steps[objective.name]
 
-        steps = team.agree(planned)
+        steps = processes.agree(planned)
         notify(f"Steps: {steps:,}, of {self.rows} rows each.")
         state = run_stage(
             objective,
             steps,
             run.folder.checkpoint(objective.name),
-            team,
+            processes,
             reviews=REVIEWS,
             batches=batches,
             patience=self.patience,

@@ -13,7 +13,7 @@ from promptdiffusion.errors import PromptDiffusionError
 from promptdiffusion.progress import notify, progress
 from promptdiffusion.runtime import Runtime
 from promptdiffusion.training.checkpoints import StageState, load_checkpoint, save_checkpoint
-from promptdiffusion.training.team import Team
+from promptdiffusion.training.processes import Processes
 
 SECONDS_BETWEEN_CHECKPOINTS = 60.0
 WARM_UP_SHARE, DECAY_SHARE = 0.02, 0.7
@@ -48,18 +48,18 @@ def run_stage(
     objective: Objective,
     steps: int,
     checkpoint: Path,
-    team: Team,
+    processes: Processes,
     *,
     reviews: int = 10,
     batches: int = 1,
     patience: int = 0,
     clock: Clock = time.monotonic,
 ) -> StageState:
-    """Train up to `steps`, from the checkpoint if there is one. The team shares out the `batches` of each step.
+    """Train up to `steps`, from the checkpoint if there is one. The processes share out the `batches` of each step.
 
     With `patience`, the stage stops once held-out loss has not fallen in that many checks, and keeps its best weights.
     """
-    accelerator, optimizers = team.accelerator, objective.optimizers()
+    accelerator, optimizers = processes.accelerator, objective.optimizers()
     state = load_checkpoint(checkpoint, objective, optimizers) if checkpoint.exists() else StageState()
     if state.is_over:
         return state
@@ -70,11 +70,11 @@ def run_stage(
         while state.step < steps and not (patience and state.step >= state.best_step + patience * check_steps):
             for group, peak in peak_rates:
                 group["lr"] = peak * rate_factor(state.step, steps)
-            loss = _gradients(model, range(state.step * batches, (state.step + 1) * batches), team)
+            loss = _gradients(model, range(state.step * batches, (state.step + 1) * batches), processes)
             if not (loss.isfinite() and accelerator.clip_grad_norm_(model.parameters(), 1.0).isfinite()):
                 raise _not_finite(objective, state.step + 1, checkpoint)
             # Saved only now: this loss has shown that the last update left good weights.
-            if team.is_first and time.monotonic() - saved > SECONDS_BETWEEN_CHECKPOINTS:
+            if processes.is_first and time.monotonic() - saved > SECONDS_BETWEEN_CHECKPOINTS:
                 state.seconds = clock() - started
                 save_checkpoint(checkpoint, state, objective, optimizers)
                 saved = time.monotonic()
@@ -83,15 +83,15 @@ def run_stage(
                 optimizer.zero_grad()
             state.step += 1
             losses.append(loss.item())
-            team.log({f"{objective.name}/loss": losses[-1]}, state.step)
+            processes.log({f"{objective.name}/loss": losses[-1]}, state.step)
             advance(1)
-            with torch.no_grad(), team.runtime.autocast():
+            with torch.no_grad(), processes.runtime.autocast():
                 if patience and (state.step == steps or state.step % check_steps == 0):
-                    held_out = team.agree(objective.held_out_loss)
+                    held_out = processes.agree(objective.held_out_loss)
                     state.note(held_out, objective)
-                    team.log({f"{objective.name}/held_out_loss": held_out}, state.step)
+                    processes.log({f"{objective.name}/held_out_loss": held_out}, state.step)
                 is_due = state.step == steps or state.step % max(steps // max(reviews, 1), STEPS_BETWEEN_REVIEWS) == 0
-                if reviews and is_due and team.is_first:
+                if reviews and is_due and processes.is_first:
                     mean = sum(losses) / len(losses)
                     notify(f"{objective.name} step {state.step}: loss {mean:.3f}, {objective.review()}")
                     losses.clear()
@@ -102,19 +102,19 @@ def run_stage(
         notify(f"{objective.name}: held-out loss was lowest at step {state.best_step}, so those weights are kept.")
     state.seconds = clock() - started
     state.finish(objective)
-    team.agree(lambda: save_checkpoint(checkpoint, state, objective, optimizers))
+    processes.agree(lambda: save_checkpoint(checkpoint, state, objective, optimizers))
     return state
 
 
-def _gradients(model: nn.Module, batches: range, team: Team) -> Tensor:
+def _gradients(model: nn.Module, batches: range, processes: Processes) -> Tensor:
     """Leave the gradient of the batches' mean loss in the model, and return that loss."""
-    own, losses = batches[team.index :: team.size], []
+    own, losses = batches[processes.index :: processes.size], []
     for batch in own:
-        with nullcontext() if batch == own[-1] else team.accelerator.no_sync(model):
-            with team.runtime.autocast():
+        with nullcontext() if batch == own[-1] else processes.accelerator.no_sync(model):
+            with processes.runtime.autocast():
                 losses.append(model(batch) / len(own))
             losses[-1].backward()
-    return team.accelerator.reduce(torch.stack(losses).detach().sum(), "mean")
+    return processes.accelerator.reduce(torch.stack(losses).detach().sum(), "mean")
 
 
 def _not_finite(objective: Objective, step: int, checkpoint: Path) -> PromptDiffusionError:

@@ -5,7 +5,7 @@ import json
 from collections.abc import Sequence
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 import torch
 
@@ -13,18 +13,19 @@ from promptdiffusion.errors import PromptDiffusionError
 from promptdiffusion.files import sole_writer
 from promptdiffusion.progress import notify
 from promptdiffusion.runtime import Runtime
-from promptdiffusion.storage import AnyModel, save_model
+from promptdiffusion.storage import Savable, save_model
 from promptdiffusion.training.budget import Budget
+from promptdiffusion.training.processes import Processes
 from promptdiffusion.training.run_folder import RunFolder, RunPlan
-from promptdiffusion.training.team import Team
+
+M = TypeVar("M", bound=Savable, covariant=True)
 
 
-class Job(Protocol):
-    @property
-    def settings(self) -> dict[str, Any]:
+class Job(Protocol[M]):
+    def settings(self, run: "Run") -> dict[str, Any]:
         """What must not change if a run is to be resumed."""
 
-    def train(self, run: "Run", plan: RunPlan, record: dict[str, Any]) -> AnyModel:
+    def train(self, run: "Run", plan: RunPlan, record: dict[str, Any]) -> M:
         """The trained model, with `record` among what its config says of its making."""
 
 
@@ -48,38 +49,41 @@ class Run:
         self.out, self.budget, self.seed = Path(out).resolve(), budget, seed
         if not self.out.name:
             raise PromptDiffusionError(f"{self.out} cannot be a model's folder; give --out a folder inside it.")
-        self.team = Team(runtime, log_with, self.out.with_name(self.out.name + ".logs"))
-        self.batches = self.team.size if batches_per_step is None else batches_per_step
-        if self.batches < 1 or self.batches % self.team.size:
+        self.processes = Processes(runtime, log_with, self.out.with_name(self.out.name + ".logs"))
+        self.batches = self.processes.size if batches_per_step is None else batches_per_step
+        if self.batches < 1 or self.batches % self.processes.size:
             raise PromptDiffusionError(
-                f"--batches-per-step is {self.batches}; give a multiple of the {self.team.size} processes."
+                f"--batches-per-step is {self.batches}; give a multiple of the {self.processes.size} processes."
             )
         self.folder = RunFolder(self.out, resume=resume, force=force)
-        self.team.wait()  # no process may see the folder after the first has begun to change it
+        self.processes.wait()  # no process may see the folder after the first has begun to change it
 
-    def train(self, job: Job) -> AnyModel | None:
-        """The model, which is also saved. None if this very run had finished before."""
-        team, runtime = self.team, self.team.runtime
-        settings = job.settings | {
+    @property
+    def settings(self) -> dict[str, Any]:
+        return {
             "budget": self.budget.given,
             "seed": self.seed,
-            "precision": runtime.precision,
+            "precision": self.processes.runtime.precision,
             "batches per step": self.batches,
         }
+
+    def train(self, job: Job[M]) -> M | None:
+        """The model, which is also saved. None if this very run had finished before."""
+        processes, runtime, settings = self.processes, self.processes.runtime, job.settings(self)
         run_id = hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()[:16]
         if self.folder.is_finished(run_id):
             notify(f"{self.out} is already trained.")
             return None
         self.out.parent.mkdir(parents=True, exist_ok=True)
-        with sole_writer(self.out) if team.is_first else nullcontext(), team.tracking(settings):
-            plan = team.agree(lambda: self.folder.begin(settings))
-            hardware = runtime.hardware + (f", processes: {team.size}" if team.size > 1 else "")
+        with sole_writer(self.out) if processes.is_first else nullcontext(), processes.tracking(settings):
+            plan = processes.agree(lambda: self.folder.begin(settings))
+            hardware = runtime.hardware + (f", processes: {processes.size}" if processes.size > 1 else "")
             model = job.train(self, plan, {"seed": self.seed, "hardware": hardware, "run": run_id})
-            team.wait()
-            team.agree(lambda: self._save(model, plan))
+            processes.wait()
+            processes.agree(lambda: self._save(model, plan))
         return model
 
-    def _save(self, model: AnyModel, plan: RunPlan) -> None:
+    def _save(self, model: Savable, plan: RunPlan) -> None:
         plan.may_replace = True  # a run that is killed now leaves its own files in the way
         self.folder.save(plan)
         save_model(model, self.out)

@@ -106,8 +106,8 @@ def own_row(draw: Draw) -> Row:
     """A row of a user's table: under its labels, some of them, or beside other rows that have them."""
     text, *mates = draw.rng.sample(draw.group.texts, min(4, len(draw.group.texts)))
     labels = {field: value for field, value in draw.attributes.items() if draw.chance(0.85)}
-    beside = draw.rng.choice([{}, {}, {"like": mates[0]}, {"examples": mates}]) if mates else {}
-    return Row({"attributes": labels} | beside, text)
+    choices: list[dict[str, Any]] = [{}, {}, {"like": mates[0]}, {"examples": mates}] if mates else [{}]
+    return Row({"attributes": labels} | draw.rng.choice(choices), text)
 
 
 def like(draw: Draw) -> Row:

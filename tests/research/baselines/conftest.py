@@ -10,9 +10,10 @@ from promptdiffusion.research.baselines.config import Shape
 from promptdiffusion.research.baselines.folder import RivalFolder, with_steering
 from promptdiffusion.research.baselines.job import RivalJob
 from promptdiffusion.research.baselines.systems import SYSTEMS
-from promptdiffusion.research.baselines.training import RivalRun
+from promptdiffusion.research.baselines.training import RivalTraining
 from promptdiffusion.runtime import Runtime
 from promptdiffusion.training.budget import Budget
+from promptdiffusion.training.run import Run
 
 RUNTIME = Runtime.choose("cpu", "fp32")
 SHAPE = Shape(width=64, layers=1, vector_width=16, positions=16, batch_tokens=192)
@@ -47,9 +48,10 @@ def train_rival(job):
     def train(name, out, steps, donor=None):
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(
-                "promptdiffusion.research.baselines.training._Lesson.review", lambda _: ""
+                "promptdiffusion.research.baselines.training.StageObjective.review", lambda _: ""
             )  # sampling is slow
-            RivalRun(out, Budget(None, steps), RUNTIME, 0, resume=True, force=False).train(job(name), donor)
+            run = Run(out, Budget(None, steps), RUNTIME, 0, resume=True, force=False)
+            run.train(RivalTraining(job(name), run, donor))
         return out
 
     return train

@@ -31,19 +31,21 @@ def test_a_text_follows_from_its_own_request_and_seed(name, rival):
     [("gpt2", "model"), ("bart", "model"), ("fudge", "classifier"), ("diffusion-lef-bert", "denoiser")],
 )
 def test_a_resumed_run_matches_an_unbroken_one(name, stage, train_rival, tmp_path, monkeypatch):
-    forward, steps = training._Lesson.forward, []
+    forward, steps = training.StageObjective.forward, []
 
-    def interrupted(lesson, step):
-        if (lesson.name, step) == (stage, 3):
+    def interrupted(objective, step):
+        if (objective.name, step) == (stage, 3):
             raise KeyboardInterrupt
-        return forward(lesson, step)
+        return forward(objective, step)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(loop, "SECONDS_BETWEEN_CHECKPOINTS", -1)
-        patch.setattr(training._Lesson, "forward", interrupted)
+        patch.setattr(training.StageObjective, "forward", interrupted)
         train_rival(name, tmp_path / "broken", 20)
     train_rival(name, tmp_path / "whole", 20)
-    monkeypatch.setattr(training._Lesson, "forward", lambda lesson, step: steps.append(step) or forward(lesson, step))
+    monkeypatch.setattr(
+        training.StageObjective, "forward", lambda objective, step: steps.append(step) or forward(objective, step)
+    )
     assert weights(train_rival(name, tmp_path / "broken", 20)) == weights(tmp_path / "whole")
     assert steps[0] == 2
 

@@ -1,6 +1,7 @@
 import json
 import re
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -122,6 +123,13 @@ def test_wrong_flags_are_refused(given, message, cli, finished):
     status, _, log = cli("reproduce", "--out", finished, *given.split())
     assert (status, log.count("\n")) == (1, 1)
     assert message in log
+
+
+def test_the_committed_samples_cover_every_row_and_stand_once():
+    out = Path(__file__).parents[3] / "benchmarks"
+    assert [entry.name for entry in entries() if not entry.is_done(out)] == []
+    ours = [entry.samples(out).relative_to(out).parts[0] for entry in entries(["promptdiffusion"])]
+    assert ours == ["e2e", "e2e", "e2e", "imdb", "ag_news"]
 
 
 def test_tuning_takes_the_best_control_that_is_still_fluent():

@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import stats
 
 Z_95 = 1.959964
 RESAMPLES = 1000
@@ -30,17 +31,23 @@ class Score(NamedTuple):
 
 def percentage(hits: Sequence[bool]) -> Score:
     """Wilson's interval, which stays honest at 0 and 100."""
-    count, share = len(hits), sum(hits) / len(hits)
-    weight = Z_95**2 / count
-    centre = (share + weight / 2) / (1 + weight)
-    spread = math.sqrt(weight * share * (1 - share) + weight**2 / 4) / (1 + weight)
-    return Score(share, max(centre - spread, 0.0), min(centre + spread, 1.0)).scaled(100)
+    test = stats.binomtest(int(sum(hits)), len(hits))
+    return Score(*map(float, (test.statistic, *test.proportion_ci(method="wilson")))).scaled(100)
 
 
 def bootstrap(rows: Sequence[Any], statistic: Callable[[np.ndarray], Any] = np.mean) -> Score:
-    table, rng = np.asarray(rows), np.random.default_rng(0)
-    draws = [statistic(table[rng.integers(len(table), size=len(table))]) for _ in range(RESAMPLES)]
-    return Score(float(statistic(table)), *map(float, np.percentile(draws, [2.5, 97.5])))
+    table = np.asarray(rows)
+    if len(table) < 2:
+        return Score.exact(float(statistic(table)))
+    # Row numbers are resampled, since a row may hold several counts.
+    found = stats.bootstrap(
+        [np.arange(len(table))],
+        lambda drawn: statistic(table[drawn]),
+        n_resamples=RESAMPLES,
+        method="percentile",
+        rng=0,
+    )
+    return Score(float(statistic(table)), *map(float, found.confidence_interval))
 
 
 def distinct_count(items_of_each_text: Sequence[Sequence[Hashable]]) -> Score:

@@ -20,7 +20,7 @@ from promptdiffusion.model.batching import group_by_length
 from promptdiffusion.paper.backbone import Backbone
 from promptdiffusion.progress import progress
 from promptdiffusion.request import POS_TAGS
-from promptdiffusion.training.team import Team
+from promptdiffusion.training.processes import Processes
 
 SHARD_TEXTS = 500  # at least
 MOST_SHARDS = 512  # with other bounds, a run that an earlier release began would have to encode its texts again
@@ -58,22 +58,28 @@ def token_layout(backbone: Backbone) -> np.dtype:
 
 
 def encode_corpus(
-    texts: Sequence[LabelledText], backbone: Backbone, tagger: Tagger | None, folder: Path, team: Team | None = None
+    texts: Sequence[LabelledText],
+    backbone: Backbone,
+    tagger: Tagger | None,
+    folder: Path,
+    processes: Processes | None = None,
 ) -> list[EncodedText]:
-    """Shards are named by their content, so an interrupted run encodes only what is missing. A team shares them out."""
+    """Shards are named by their content, so a resumed run encodes only what is missing. Processes share them out."""
     folder.mkdir(parents=True, exist_ok=True)
     size = max(SHARD_TEXTS, math.ceil(len(texts) / MOST_SHARDS))
     shards = [texts[start : start + size] for start in range(0, len(texts), size)]
     paths = [folder / f"{hashlib.sha256(repr([t.text for t in s]).encode()).hexdigest()[:16]}.npy" for s in shards]
-    own = list(zip(shards, paths, strict=True))[slice(None) if team is None else slice(team.index, None, team.size)]
+    own = list(zip(shards, paths, strict=True))[
+        slice(None) if processes is None else slice(processes.index, None, processes.size)
+    ]
     with progress("encoding", sum(len(shard) for shard, _ in own)) as advance:
         for shard, path in own:
             if not path.exists():
                 with atomic_path(path) as partial:
                     _encode_shard([text.text for text in shard], backbone, tagger, partial)
             advance(len(shard))
-    if team is not None:
-        team.wait()
+    if processes is not None:
+        processes.wait()
     encoded: list[EncodedText] = []
     for shard, path in zip(shards, paths, strict=True):
         lengths = backbone.count_tokens([text.text for text in shard])

@@ -11,7 +11,7 @@ from promptdiffusion.training.loop import run_stage, seconds_per_step
 from promptdiffusion.training.paper.card import write_card
 from promptdiffusion.training.paper.encoded_corpus import encode_corpus, token_layout
 from promptdiffusion.training.paper.job import Job
-from promptdiffusion.training.paper.stages import Trainee
+from promptdiffusion.training.paper.stages import StagedModel
 from promptdiffusion.training.run import Run
 from promptdiffusion.training.run_folder import RunPlan
 
@@ -23,8 +23,7 @@ ROUGH_SHARE = 0.1
 class InStages:
     job: Job
 
-    @property
-    def settings(self) -> dict[str, Any]:
+    def settings(self, run: Run) -> dict[str, Any]:
         job = self.job
         return {
             "data": job.digest,
@@ -32,19 +31,19 @@ class InStages:
             "starting model": job.donor and job.donor.weights_sha256,
             "backbone": job.backbone.name,
             "tagger": job.tagger and job.tagger.name,
-        }
+        } | run.settings
 
     def train(self, run: Run, plan: RunPlan, record: dict[str, Any]) -> PaperModel:
-        job, team = self.job, run.team
-        plan = team.agree(lambda: _plan_texts(run, job, plan))
+        job, processes = self.job, run.processes
+        plan = processes.agree(lambda: _plan_texts(run, job, plan))
         used, cache = job.texts[: plan.texts], run.folder.cache
-        encoded = [encode_corpus(some, job.backbone, job.tagger, cache, team) for some in (used, job.validation)]
-        trainee = Trainee.of(job, encoded[0], encoded[1], run.seed)
-        plan = team.agree(lambda: _plan_steps(run, job, plan, trainee))
+        encoded = [encode_corpus(some, job.backbone, job.tagger, cache, processes) for some in (used, job.validation)]
+        staged = StagedModel.of(job, encoded[0], encoded[1], run.seed)
+        plan = processes.agree(lambda: _plan_steps(run, job, plan, staged))
         stages = dict(job.donor.config.training.get("stages", {})) if job.donor and not job.adapts else {}
         for name, steps in (plan.steps or {}).items():
-            stages[name] = _run_stage(run, job, trainee, name, steps)
-        model = trainee.model
+            stages[name] = _run_stage(run, job, staged, name, steps)
+        model = staged.model
         model.config = model.config.model_copy(update={"training": job.record(used) | record | {"stages": stages}})
         model.card = write_card(model.config)
         return model
@@ -59,7 +58,7 @@ def _plan_texts(run: Run, job: Job, plan: RunPlan) -> RunPlan:
             len(job.texts),
             per_step if job.tagger else len(job.texts),
             lambda count: encode_corpus(job.texts[:count], job.backbone, job.tagger, cache),
-            run.team.size,
+            run.processes.size,
         )
         run.folder.save(plan)
     size = sum(job.tokens[: plan.texts]) * token_layout(job.backbone).itemsize
@@ -73,15 +72,15 @@ def _plan_texts(run: Run, job: Job, plan: RunPlan) -> RunPlan:
     return plan
 
 
-def _plan_steps(run: Run, job: Job, plan: RunPlan, trainee: Trainee) -> RunPlan:
-    full, turns = job.stage_steps(run.batches, plan.texts), run.batches // run.team.size
+def _plan_steps(run: Run, job: Job, plan: RunPlan, staged: StagedModel) -> RunPlan:
+    full, turns = job.stage_steps(run.batches, plan.texts), run.batches // run.processes.size
     if plan.steps is None:
         plan.steps = run.budget.steps(
             full,
             lambda stage: (
                 turns
                 * seconds_per_step(
-                    trainee.objective(stage, texts=TIMING_TEXTS), run.team.runtime, clock=run.budget.clock
+                    staged.objective(stage, texts=TIMING_TEXTS), run.processes.runtime, clock=run.budget.clock
                 )
             ),
         )
@@ -92,15 +91,15 @@ def _plan_steps(run: Run, job: Job, plan: RunPlan, trainee: Trainee) -> RunPlan:
     return plan
 
 
-def _run_stage(run: Run, job: Job, trainee: Trainee, name: str, steps: int) -> dict[str, Any]:
+def _run_stage(run: Run, job: Job, staged: StagedModel, name: str, steps: int) -> dict[str, Any]:
     recipe = getattr(job.recipe.stages, name)
-    objective = trainee.objective(name, steps=steps * run.batches)
+    objective = staged.objective(name, steps=steps * run.batches)
     checkpoint = run.folder.checkpoint(name)
     state = run_stage(
         objective,
         steps,
         checkpoint,
-        run.team,
+        run.processes,
         batches=run.batches,
         patience=recipe.patience,
         clock=run.budget.clock,

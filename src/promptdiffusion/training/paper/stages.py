@@ -30,7 +30,9 @@ FEWEST_CLAUSES = 3
 USABLE_LENGTH_SHARE = 0.001  # a length is offered if this share of the texts have it
 
 
-class Trainee:
+class StagedModel:
+    """A model of the paper's form, with the texts and the objective of each of its stages."""
+
     def __init__(
         self,
         recipe: Recipe,
@@ -64,12 +66,12 @@ class Trainee:
             self._read_outs = ReadOuts(self.model.codec, _values(train)).to(backbone.runtime.device)
 
     @classmethod
-    def of(cls, job: Job, train: Sequence[EncodedText], validation: Sequence[EncodedText], seed: int) -> "Trainee":
+    def of(cls, job: Job, train: Sequence[EncodedText], validation: Sequence[EncodedText], seed: int) -> "StagedModel":
         donor = job.donor.load_on(job.backbone) if job.donor else None
-        trainee = cls(job.recipe, job.backbone, train, validation, seed, donor if job.adapts else None)
+        staged = cls(job.recipe, job.backbone, train, validation, seed, donor if job.adapts else None)
         if donor is not None and not job.adapts:
-            trainee.model.codec.load_state_dict(donor.codec.state_dict())
-        return trainee
+            staged.model.codec.load_state_dict(donor.codec.state_dict())
+        return staged
 
     def objective(self, stage: str, *, steps: int | None = None, texts: int | None = None) -> Objective:
         """Call it when the stage begins: the denoiser's targets come from the codec as it then is."""

@@ -22,7 +22,7 @@ from promptdiffusion.training.paper.encoded_corpus import encode_corpus, token_l
 from promptdiffusion.training.paper.job import Job, digest_of
 from promptdiffusion.training.paper.recipes import Recipe, load_recipe
 from promptdiffusion.training.paper.run import InStages, as_size
-from promptdiffusion.training.paper.stages import Trainee
+from promptdiffusion.training.paper.stages import StagedModel
 from promptdiffusion.training.table import split
 
 PROBE_TEXTS, PROBE_STEPS = 100, 3
@@ -77,9 +77,9 @@ def _estimate(job: Job) -> str:
         encoded = encode_corpus(probe.texts, job.backbone, None, Path(scratch))
         seconds = (time.monotonic() - started) * sum(job.tokens) / sum(probe.tokens)
         # Repeated, to fill batches as the whole table would.
-        trainee = Trainee.of(probe, (encoded * 10)[: len(job.texts)], encoded[:1], 0)
+        staged = StagedModel.of(probe, (encoded * 10)[: len(job.texts)], encoded[:1], 0)
         for stage, steps in job.stage_steps(1).items():
-            seconds += steps * seconds_per_step(trainee.objective(stage), runtime, PROBE_STEPS) / (1 - REVIEW_SHARE)
+            seconds += steps * seconds_per_step(staged.objective(stage), runtime, PROBE_STEPS) / (1 - REVIEW_SHARE)
     size = as_size(sum(job.tokens) * token_layout(job.backbone).itemsize)
     return (
         f"Training on {len(job.texts):,} texts will take up to about {max(seconds / 60, 1):,.0f} min here "

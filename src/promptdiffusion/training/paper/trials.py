@@ -9,8 +9,8 @@ from promptdiffusion.paper.model import PaperModel
 from promptdiffusion.training.loop import run_stage, seconds_per_step
 from promptdiffusion.training.paper.encoded_corpus import encode_corpus
 from promptdiffusion.training.paper.recipes import Recipe
-from promptdiffusion.training.paper.stages import Trainee
-from promptdiffusion.training.team import Team
+from promptdiffusion.training.paper.stages import StagedModel
+from promptdiffusion.training.processes import Processes
 
 VALIDATION_TEXTS = 8
 
@@ -26,9 +26,9 @@ def denoisers_at_equal_time(
         encoded = encode_corpus(texts, backbone, None, Path(scratch))
         for number, recipe in enumerate(recipes):
             recipe = recipe.model_copy(update={"codec": donor.config.codec})
-            trainee = Trainee(recipe, backbone, encoded[VALIDATION_TEXTS:], encoded[:VALIDATION_TEXTS], seed)
-            trainee.model.codec.load_state_dict(donor.codec.state_dict())
-            objective = trainee.objective("denoiser")
+            staged = StagedModel(recipe, backbone, encoded[VALIDATION_TEXTS:], encoded[:VALIDATION_TEXTS], seed)
+            staged.model.codec.load_state_dict(donor.codec.state_dict())
+            objective = staged.objective("denoiser")
             steps = max(round(60 * minutes / seconds_per_step(objective, runtime, steps=10)), 1)
-            state = run_stage(objective, steps, Path(scratch) / f"{number}.safetensors", Team(runtime), reviews=0)
-            yield trainee.model, steps, state.seconds / 60
+            state = run_stage(objective, steps, Path(scratch) / f"{number}.safetensors", Processes(runtime), reviews=0)
+            yield staged.model, steps, state.seconds / 60

@@ -20,8 +20,13 @@ TABLES: dict[str, dict[str, Kind]] = {
 }
 TITLES = {name: system.title for name, system in SYSTEMS.items()} | {
     EQUAL_TIME: "Ours, equal time",
-    OURS: "Ours, as shipped",
+    OURS: "Ours, fully trained",
     FAST: "Ours, fast path",
+}
+# Where `evaluate` left our model's texts for the same requests. Taking those keeps one set of figures.
+EVALUATED = {task: f"e2e/samples/{OURS}/{task}.jsonl" for task in TABLES["e2e"]} | {
+    "sentiment": f"imdb/samples/{OURS}/label.jsonl",
+    "topic": f"ag_news/samples/{OURS}/label.jsonl",
 }
 _IN_TABLE_2 = ("gpt2", "pplm", "fudge", "diffusion-lm", "bart", EQUAL_TIME, OURS, FAST)
 
@@ -54,7 +59,13 @@ class Entry:
         return f"{self.system}/{self.task}"
 
     def samples(self, out: Path) -> Path:
-        return out / "samples" / f"{self.name}.jsonl"
+        own = out / "samples" / f"{self.name}.jsonl"
+        return own if own.exists() else self.evaluated(out) or own
+
+    def evaluated(self, out: Path) -> Path | None:
+        """The samples that `evaluate` left for this very row, which are read where they lie."""
+        path = out / EVALUATED[self.task]
+        return path if self.system == OURS and path.exists() else None
 
     def record(self, out: Path) -> Path:
         return out / "samples" / f"{self.name}.run.json"

@@ -5,11 +5,11 @@ from pathlib import Path
 from urllib.parse import quote
 
 from promptdiffusion.files import read_text, write_text
-from promptdiffusion.research.evaluation.comparison.contests import CONTROL
 from promptdiffusion.research.evaluation.comparison.entries import FAST, TABLES, Entry, RunRecord, entries, title_of
 from promptdiffusion.research.evaluation.comparison.plots import plot_control
 from promptdiffusion.research.evaluation.comparison.quoted import QUOTED
 from promptdiffusion.research.evaluation.comparison.scoring import DIVERSITY, SHUFFLED, Comparison
+from promptdiffusion.research.evaluation.comparison.tasks import CONTROL
 from promptdiffusion.research.evaluation.comparison.verdict import where_we_lose
 from promptdiffusion.research.evaluation.report import HUMAN, OURS, as_text, markdown_row, score_cell
 

@@ -4,9 +4,9 @@ from pathlib import Path
 
 from promptdiffusion.extras import extra
 from promptdiffusion.files import atomic_path
-from promptdiffusion.research.evaluation.comparison.contests import CONTROL
 from promptdiffusion.research.evaluation.comparison.entries import FAST, TITLES, title_of
 from promptdiffusion.research.evaluation.comparison.scoring import Comparison
+from promptdiffusion.research.evaluation.comparison.tasks import CONTROL
 from promptdiffusion.research.evaluation.report import HUMAN, OURS
 
 PANELS_A_ROW = 3

@@ -6,33 +6,28 @@ from itertools import groupby
 from pathlib import Path
 
 from promptdiffusion.data.corpus import spread
-from promptdiffusion.files import read_text, write_text
+from promptdiffusion.files import write_text
 from promptdiffusion.progress import notify
 from promptdiffusion.request import Request, TextGenerator
 from promptdiffusion.research.baselines.folder import with_steering
 from promptdiffusion.research.baselines.rival import Rival
 from promptdiffusion.research.baselines.systems import SYSTEMS
 from promptdiffusion.research.evaluation.benchmark import Benchmark, in_chunks
-from promptdiffusion.research.evaluation.comparison.contests import CONTROL, Contests
-from promptdiffusion.research.evaluation.comparison.entrants import SEED, Entrants, Training
 from promptdiffusion.research.evaluation.comparison.entries import FAST, TABLES, Entry, RunRecord
+from promptdiffusion.research.evaluation.comparison.tasks import CONTROL, ComparedTasks
+from promptdiffusion.research.evaluation.comparison.trained_systems import SEED, TrainedSystems, Training
 from promptdiffusion.research.evaluation.comparison.tuning import Trial, best_strength, search
 from promptdiffusion.research.evaluation.report import OURS
 from promptdiffusion.research.evaluation.samples import write_samples
 
 OUTPUTS, SLOW_OUTPUTS, DEV_OUTPUTS, TIMED_OUTPUTS, QUICK_OUTPUTS = 500, 300, 79, 30, 4
 QUICK_SAMPLER_STEPS = 3
-# Where `evaluate` left the shipped model's texts for the same requests. Taking those keeps one set of figures.
-EVALUATED = {task: f"e2e/samples/{OURS}/{task}.jsonl" for task in TABLES["e2e"]} | {
-    "sentiment": f"imdb/samples/{OURS}/label.jsonl",
-    "topic": f"ag_news/samples/{OURS}/label.jsonl",
-}
 
 
 class SampleWriter:
-    def __init__(self, entrants: Entrants, contests: Contests, out: Path) -> None:
-        self._entrants, self._contests, self._out = entrants, contests, out
-        self._runtime = entrants.evaluation.runtime
+    def __init__(self, systems: TrainedSystems, tasks: ComparedTasks, out: Path) -> None:
+        self._systems, self._tasks, self._out = systems, tasks, out
+        self._runtime = systems.evaluation.runtime
         self._shipped_speeds: dict[str, float] = {}
 
     def write_missing(self, wanted: Sequence[Entry]) -> None:
@@ -42,19 +37,19 @@ class SampleWriter:
         for (system, table), group in groupby(missing, lambda entry: (entry.system, entry.table)):
             own = list(group)
             for entry in own:  # a missing file is found before the training, not after it
-                self._contests(entry.task).requests(QUICK_OUTPUTS)
+                self._tasks(entry.task).requests(QUICK_OUTPUTS)
             notify(f"{system} on {table}")
-            writer, training = self._entrant(system, table)
+            writer, training = self._writer(system, table)
             for entry in own:
                 self._write(entry, writer, training)
 
-    def _entrant(self, system: str, table: str) -> tuple[TextGenerator, Training]:
+    def _writer(self, system: str, table: str) -> tuple[TextGenerator, Training]:
         if system == FAST:
-            return self._entrants.shipped(fast=True)
+            return self._systems.shipped(fast=True)
         if system not in SYSTEMS:
-            return self._shipped if system == OURS else self._entrants.ours_at_equal_time(table)
-        rival = self._entrants.rival(system, table)
-        if self._entrants.is_quick and rival.config.steering["attribute"].steps:
+            return self._shipped if system == OURS else self._systems.ours_at_equal_time(table)
+        rival = self._systems.rival(system, table)
+        if self._systems.is_quick and rival.config.steering["attribute"].steps:
             rival.config = with_steering(rival.config, steps=QUICK_SAMPLER_STEPS)
         return rival, rival.config.training
 
@@ -75,19 +70,16 @@ class SampleWriter:
             shipped_texts_a_second=self._shipped_speed(entry),
             sampling_hardware=self._runtime.hardware,
             training_texts=training.get("texts") or sum(training["human_texts"].values()) + training["variants"],
-            weights_sha256=self._entrants.shipped_sha256 if entry.system in (OURS, FAST) else None,
-            is_quick=self._entrants.is_quick,
+            weights_sha256=self._systems.shipped_sha256 if entry.system in (OURS, FAST) else None,
+            is_quick=self._systems.is_quick,
         )
         entry.record(self._out).parent.mkdir(parents=True, exist_ok=True)
-        evaluated = self._out / EVALUATED[entry.task]
-        if entry.system == OURS and self._entrants.shipped_folder is None and evaluated.exists():
-            write_text(entry.samples(self._out), read_text(evaluated))
-        else:
+        if not (self._systems.shipped_folder is None and entry.evaluated(self._out)):
             is_slow = steering is not None and None not in (steering.guidance, steering.steps)
             requests, seeds = self._requests(entry, writer, "test", SLOW_OUTPUTS if is_slow else OUTPUTS)
             texts = in_chunks(entry.name, writer.write, requests, seeds)
             entry.record(self._out).unlink(missing_ok=True)  # an older one must never stand beside these samples
-            shareable = [*map(self._contests(entry.task).shareable, requests)]
+            shareable = [*map(self._tasks(entry.task).shareable, requests)]
             write_samples(self._out, entry.system, entry.task, texts, seeds, shareable)
         write_text(entry.record(self._out), record.model_dump_json(indent=1, exclude_defaults=True) + "\n")
 
@@ -100,21 +92,21 @@ class SampleWriter:
 
         def attempt(strength: float) -> Trial:
             rival.config = with_steering(rival.config, guidance=strength)
-            scores = self._contests(entry.task, "dev").scores(requests, rival.write(requests, seeds), in_full=False)
+            scores = self._tasks(entry.task, "dev").scores(requests, rival.write(requests, seeds), in_full=False)
             trial = strength, round(scores[CONTROL[entry.task]].value, 1), round(scores["Perplexity"].value, 2)
             notify("{} on dev: guidance {}, control {}, perplexity {}".format(entry.name, *trial))
             return trial
 
-        trials = [attempt(strengths[0])] if self._entrants.is_quick else search(strengths, attempt)
+        trials = [attempt(strengths[0])] if self._systems.is_quick else search(strengths, attempt)
         rival.config = with_steering(rival.config, guidance=best_strength(trials))
         return trials
 
     def _requests(self, entry: Entry, writer: TextGenerator, split: str, count: int) -> tuple[list[Request], list[int]]:
-        contest = self._contests(entry.task, split)
-        requests = contest.requests(QUICK_OUTPUTS if self._entrants.is_quick else count)
+        compared = self._tasks(entry.task, split)
+        requests = compared.requests(QUICK_OUTPUTS if self._systems.is_quick else count)
         if isinstance(writer, Rival):
             requests = [request.model_copy(update={"examples": ()}) for request in requests]
-        return requests, Benchmark([], split, count, SEED).seeds(contest.seed_name, len(requests))
+        return requests, Benchmark([], split, count, SEED).seeds(compared.seed_name, len(requests))
 
     def _speed(self, entry: Entry, writer: TextGenerator) -> float:
         requests, seeds = self._requests(entry, writer, "dev", TIMED_OUTPUTS)
@@ -131,4 +123,4 @@ class SampleWriter:
 
     @cached_property
     def _shipped(self) -> tuple[TextGenerator, Training]:
-        return self._entrants.shipped()
+        return self._systems.shipped()

@@ -14,8 +14,8 @@ from promptdiffusion.metrics.diversity import trigrams
 from promptdiffusion.metrics.overlap import words
 from promptdiffusion.progress import notify
 from promptdiffusion.request import Request
-from promptdiffusion.research.evaluation.comparison.contests import CONTROL, Contest, Contests, Scores
 from promptdiffusion.research.evaluation.comparison.entries import Entry, entries
+from promptdiffusion.research.evaluation.comparison.tasks import CONTROL, ComparedTask, ComparedTasks, Scores
 from promptdiffusion.research.evaluation.intervals import distinct_count
 from promptdiffusion.research.evaluation.report import HUMAN, SCORES
 from promptdiffusion.research.evaluation.samples import read_lines
@@ -35,7 +35,7 @@ class Comparison(BaseModel):
     rows: dict[str, Row] = {}  # by SYSTEM/TASK
 
 
-def score_all(contests: Contests, out: Path, *, afresh: bool) -> Comparison:
+def score_all(tasks: ComparedTasks, out: Path, *, afresh: bool) -> Comparison:
     """A row is kept from the last run while its samples and judges are the same."""
     path, comparison = out / "comparison" / SCORES, Comparison()
     done = [entry for entry in entries() if entry.is_done(out)]
@@ -44,17 +44,17 @@ def score_all(contests: Contests, out: Path, *, afresh: bool) -> Comparison:
     earlier = {} if afresh else _saved(path).rows
     path.parent.mkdir(exist_ok=True)
     for task in dict.fromkeys(entry.task for entry in done):
-        contest, own = contests(task), [entry for entry in done if entry.task == task]
-        comparison.judges[task], files = contest.judges(), [_read(entry, out) for entry in own]
+        compared, own = tasks(task), [entry for entry in done if entry.task == task]
+        comparison.judges[task], files = compared.judges(), [_read(entry, out) for entry in own]
         requests = max((requests for requests, _ in files), key=len)
         names = [*(entry.name for entry in own), f"{HUMAN}/{task}"]
         searches = [bool((steering := entry.read_record(out).steering) and steering.beams) for entry in own]
-        everyone = zip(names, [*files, (requests, contest.human(requests))], [*searches, False], strict=True)
+        everyone = zip(names, [*files, (requests, compared.human(requests))], [*searches, False], strict=True)
         for name, (requests, texts), is_search in everyone:
             source = hashlib.sha256(repr((requests, texts, comparison.judges[task])).encode()).hexdigest()[:16]
             if name not in earlier or earlier[name].source != source:
                 notify(f"Scoring {name}.")
-                count, scores = _score(contest, task, requests, texts, is_search=is_search)
+                count, scores = _score(compared, task, requests, texts, is_search=is_search)
                 earlier[name] = Row(source=source, texts=count, scores=scores)
                 write_text(path, Comparison(rows=earlier).model_dump_json())
             comparison.rows[name] = earlier[name]
@@ -63,7 +63,7 @@ def score_all(contests: Contests, out: Path, *, afresh: bool) -> Comparison:
 
 
 def _score(
-    contest: Contest, task: str, requests: list[Request], texts: list[str], *, is_search: bool
+    compared: ComparedTask, task: str, requests: list[Request], texts: list[str], *, is_search: bool
 ) -> tuple[int, Scores]:
     rounds = _rounds(requests)
     varied = sorted(range(len(texts)), key=rounds.__getitem__)[:DIVERSITY_TEXTS]
@@ -73,8 +73,8 @@ def _score(
         firsts = [row for row, earlier in enumerate(rounds) if not earlier]
         requests, texts = [requests[row] for row in firsts], [texts[row] for row in firsts]
     # A text's seed is its own, so judging it by another's request is the same as prompting with shuffled ones.
-    shuffled = contest.control(requests, random.Random(0).sample(texts, len(texts)))[CONTROL[task]]
-    return len(texts), contest.scores(requests, texts) | {DIVERSITY: diversity, SHUFFLED: shuffled}
+    shuffled = compared.control(requests, random.Random(0).sample(texts, len(texts)))[CONTROL[task]]
+    return len(texts), compared.scores(requests, texts) | {DIVERSITY: diversity, SHUFFLED: shuffled}
 
 
 def _rounds(requests: Sequence[Request]) -> list[int]:

@@ -1,8 +1,8 @@
 """Where the shipped model loses, in sentences that follow from the scores."""
 
-from promptdiffusion.research.evaluation.comparison.contests import CONTROL
 from promptdiffusion.research.evaluation.comparison.entries import FAST, title_of
 from promptdiffusion.research.evaluation.comparison.scoring import DIVERSITY, Comparison
+from promptdiffusion.research.evaluation.comparison.tasks import CONTROL
 from promptdiffusion.research.evaluation.report import HUMAN, OURS
 
 

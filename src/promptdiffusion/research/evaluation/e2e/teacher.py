@@ -18,7 +18,7 @@ from promptdiffusion.model.pretrained import load_pretrained
 from promptdiffusion.runtime import Runtime
 from promptdiffusion.training.batches import BatchOrder
 from promptdiffusion.training.loop import Objective, run_stage
-from promptdiffusion.training.team import Team
+from promptdiffusion.training.processes import Processes
 
 BATCH_TOKENS = 640
 _IGNORED = -100
@@ -40,7 +40,7 @@ class Teacher(Objective):
         """Fine-tune once; later calls with the same texts read the cached result."""
         checkpoint = self._checkpoint(steps)
         with FileLock(checkpoint.with_suffix(".lock")):  # a second run waits for the first one's result
-            run_stage(self, steps, checkpoint, Team(self._runtime))
+            run_stage(self, steps, checkpoint, Processes(self._runtime))
 
     def forward(self, step: int) -> Tensor:
         return self._losses([self._train[index] for index in self._order[step]]).mean()

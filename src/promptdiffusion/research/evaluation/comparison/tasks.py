@@ -32,7 +32,7 @@ CONTROL = {
 Scores = dict[str, Score]
 
 
-class Contest(Protocol):
+class ComparedTask(Protocol):
     seed_name: str
 
     def requests(self, outputs: int) -> list[Request]: ...
@@ -50,24 +50,24 @@ class Contest(Protocol):
     def judges(self) -> list[str]: ...
 
 
-class Contests:
+class ComparedTasks:
     """Judges are loaded once, and only when a task needs them."""
 
     def __init__(self, evaluation: Evaluation) -> None:
         self._evaluation, self._prose = evaluation, ProseJudges(evaluation.runtime, evaluation.judges)
-        self._made: dict[tuple[str, str], Contest] = {}
+        self._made: dict[tuple[str, str], ComparedTask] = {}
 
-    def __call__(self, task: str, split: str = "test") -> Contest:
+    def __call__(self, task: str, split: str = "test") -> ComparedTask:
         if (task, split) not in self._made:
             self._made[task, split] = self._make(task, split)
         return self._made[task, split]
 
-    def _make(self, task: str, split: str) -> Contest:
+    def _make(self, task: str, split: str) -> ComparedTask:
         for corpus in (IMDB, AGNews):
             if task == corpus.field:
                 reference = of_corpus(corpus(self._evaluation.data_dir), split, self._prose.sentiment)
-                return _ProseContest(reference, self._prose)
-        return _E2EContest(task, split, *self._e2e)
+                return _ProseTask(reference, self._prose)
+        return _E2ETask(task, split, *self._e2e)
 
     @cached_property
     def _e2e(self) -> tuple[E2E, E2EJudges]:
@@ -77,7 +77,7 @@ class Contests:
         return corpus, judges
 
 
-class _E2EContest:
+class _E2ETask:
     def __init__(self, task: str, split: str, corpus: E2E, judges: E2EJudges) -> None:
         self.seed_name, self._judges = task, judges
         self._tasks = cache(partial(Tasks, corpus, judges.tagger, split))
@@ -110,7 +110,7 @@ class _E2EContest:
 
 
 @dataclass
-class _ProseContest:
+class _ProseTask:
     reference: Reference
     panel: ProseJudges
     seed_name: str = "label"

@@ -18,7 +18,7 @@ from promptdiffusion.runtime import Runtime
 T = TypeVar("T")
 
 
-class Team:
+class Processes:
     """The first process decides, writes and speaks for all."""
 
     def __init__(self, runtime: Runtime, log_with: Sequence[str] = (), logs: Path | None = None) -> None:

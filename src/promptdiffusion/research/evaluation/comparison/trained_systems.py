@@ -15,7 +15,7 @@ from promptdiffusion.research.baselines.folder import RivalFolder
 from promptdiffusion.research.baselines.job import RivalJob
 from promptdiffusion.research.baselines.rival import Rival
 from promptdiffusion.research.baselines.systems import SYSTEMS
-from promptdiffusion.research.baselines.training import RivalRun
+from promptdiffusion.research.baselines.training import RivalTraining
 from promptdiffusion.research.evaluation.benchmark import CHUNK
 from promptdiffusion.research.evaluation.run import Evaluation
 from promptdiffusion.settings import Settings
@@ -34,7 +34,7 @@ Training = Mapping[str, Any]  # as a config records it
 
 
 @dataclass(frozen=True)
-class Entrants:
+class TrainedSystems:
     evaluation: Evaluation
     work: Path  # for weights and checkpoints
     core_minutes: float
@@ -70,10 +70,12 @@ class Entrants:
 
     def _trained_rival(self, name: str, table: str) -> Path:
         given, system, out = self.evaluation, SYSTEMS[name], self._folder(table, name)
-        run = RivalRun(out, self._budget(), given.runtime, SEED, resume=True, force=False)
+        run = Run(out, self._budget(), given.runtime, SEED, resume=True, force=False)
         donor = RivalFolder.open(self._trained_rival(LENDERS[name], table)) if name in LENDERS else None
         pretrained, shape = self.stand_ins.get(str(system.pretrained)), QUICK_SHAPE if self.is_quick else None
-        run.train(RivalJob.of(system, table, given.data_dir, pretrained, given.tagger, SEED, shape), donor)
+        run.train(
+            RivalTraining(RivalJob.of(system, table, given.data_dir, pretrained, given.tagger, SEED, shape), run, donor)
+        )
         return out
 
     def _folder(self, table: str, name: str) -> Path:
