@@ -178,3 +178,16 @@ def test_a_changed_fact_should_take_the_place_of_the_old_one():
     asked = brief(edit="It is a pub near Tate Modern with Thai food.", attributes={"food": "Irish"})
     texts = ("It is a pub near Tate Modern with Irish food.", "It is an Irish pub with Thai food.")
     assert [len(faults_of(text, asked)) for text in texts] == [0, 1]
+
+
+@pytest.mark.parametrize(
+    ("template", "text"),
+    [
+        ("It came ___, so I left.", "It came too late, so I left."),
+        ("It came ___ and I left.", "It came too late and I left."),
+        ("It came ___", "It came too late."),
+        ("It came ___ I left.", "It came too late. I left."),
+    ],
+)
+def test_a_filling_does_not_double_the_punctuation(template, text):
+    assert fill.filled("too late.", template) == text

@@ -1,5 +1,6 @@
 """`fill`: the model writes only what goes in the gaps, so the rest of the text stays as it was typed."""
 
+import re
 from collections.abc import Iterator
 
 from promptdiffusion.controls.control import Brief, Fault
@@ -22,4 +23,11 @@ def filled(written: str, template: str) -> str:
     fillings = [filling.strip() for filling in written.split(BETWEEN_GAPS.strip())]
     if len(fillings) != len(GAP.findall(template)) or not all(fillings):
         return template
-    return GAP.sub(lambda _: fillings.pop(0), template)
+    return GAP.sub(lambda gap: _fitted(fillings.pop(0), template[gap.end() :]), template)
+
+
+def _fitted(filling: str, rest: str) -> str:
+    """Without a closing mark of its own where the template has one, or goes on with the sentence."""
+    if re.match(r"[.,;:!?]", rest):
+        return filling.rstrip(".,;:!?") or filling
+    return (filling.removesuffix(".") or filling) if re.match(r" +[a-z]", rest) else filling
