@@ -16,6 +16,7 @@ FIRST = "first"
 # Each round's further drafts of a text that still has a fault, and the least temperature that they are drawn at.
 REDRAWS = ((2, 0.3), (4, 0.6))
 FORCED_DRAWS = ((2, 0.0), (4, 0.6), (4, 0.9))
+STOCK_DISCOUNT = 0.75  # of the likelihood that a draft has with no prompt
 MOST_EDITED_WORDS = 45  # at once; a longer text is edited a sentence at a time
 _LINE = re.compile(r"(\s*(?:[-*>]\s+|#+\s+|\d+[.)]\s+)?)(.*?)(\s*)")
 
@@ -72,17 +73,22 @@ class CheckedWriter:
         return _Text(Order(brief, seed, self._writer.sampling(brief)))
 
     def _draw(self, wanted: Sequence[tuple[_Text, int]], round_: str, temperature: float) -> None:
-        """Keep each text's draft with the fewest faults; among equals, the one that answers its prompt most likely."""
+        """Keep each text's draft with the fewest faults; among equals, the one that suits its prompt best."""
         owners = [(text, number) for text, count in wanted for number in range(count)]
         orders = [_another(text.order, round_, n, temperature) for text, n in owners]
         drafts = self._writer.drafts(orders)
         ranked = [index for index, order in enumerate(orders) if self._is_ranked(order)]
-        losses = self._writer.surprise([drafts[index] for index in ranked], [orders[index].brief for index in ranked])
+        losses = self._misfits([drafts[index] for index in ranked], [orders[index].brief for index in ranked])
         loss_of = dict(zip(ranked, losses, strict=True))
         for index in sorted(range(len(orders)), key=lambda index: loss_of.get(index, 0.0)):
             text, faults = owners[index][0], faults_of(drafts[index], orders[index].brief)
             if not text.text or _badness(faults) < _badness(text.faults):
                 text.text, text.faults = drafts[index], faults
+
+    def _misfits(self, drafts: Sequence[str], briefs: Sequence[Brief]) -> list[float]:
+        """By likelihood alone, a stock phrase that would answer any prompt wins."""
+        pairs = zip(self._writer.surprise(drafts, briefs), self._writer.surprise(drafts), strict=True)
+        return [as_answer - STOCK_DISCOUNT * as_any_text for as_answer, as_any_text in pairs]
 
     def _is_ranked(self, order: Order) -> bool:
         return self._is_checking and order.sampling.drafts > 1 and not order.brief.request.fill

@@ -23,8 +23,9 @@ def listing(monkeypatch):
 
 
 def test_a_result_can_be_repeated_though_no_seed_was_given(tiny):
-    first = tiny.generate("Say hello.", n=3, settings=UNCHECKED)
-    assert tiny.generate(first[0].request, n=3, seed=first[0].run_seed, settings=UNCHECKED) == first
+    sampled = Settings(verify=False, temperature=5)  # so that no seed gives one text three times
+    first = tiny.generate("Say hello.", n=3, settings=sampled)
+    assert tiny.generate(first[0].request, n=3, seed=first[0].run_seed, settings=sampled) == first
     assert len({result.text for result in first}) > 1
 
 

@@ -25,8 +25,8 @@ class Scripted:
         self.orders += orders
         return texts
 
-    def surprise(self, texts, briefs):
-        return [float(len(text)) for text in texts]
+    def surprise(self, texts, briefs=None):
+        return [float(len(text)) if briefs else 0.0 if "fine" in text else 30.0 for text in texts]
 
 
 def test_a_good_draft_is_not_drawn_again():
@@ -55,6 +55,11 @@ def test_what_cannot_be_mended_is_named():
 def test_among_faultless_drafts_the_likeliest_wins():
     writer = Scripted(lambda order, number: ["Orla is aged 41.", "Orla.", "Orla is 41."][number], drafts=3)
     assert CheckedWriter(writer).write([RECORD], [0]) == ["Orla is 41."]
+
+
+def test_a_draft_that_would_answer_any_prompt_loses_to_a_less_likely_one():
+    writer = Scripted(lambda order, number: ["It is fine.", "Fog hides the boats."][number], drafts=2)
+    assert CheckedWriter(writer).write([Request(prompt="Describe a harbour.")], [0]) == ["Fog hides the boats."]
 
 
 @pytest.mark.parametrize("is_checking", [True, False])

@@ -191,3 +191,11 @@ def test_a_changed_fact_should_take_the_place_of_the_old_one():
 )
 def test_a_filling_does_not_double_the_punctuation(template, text):
     assert fill.filled("too late.", template) == text
+
+
+@pytest.mark.parametrize(
+    ("text", "repeats"),
+    [("He was rude and rude.", 1), ("Bring a rug and a rug.", 1), ("It got colder and colder, again and again.", 0)],
+)
+def test_a_word_that_is_joined_to_itself_is_a_repeat(text, repeats):
+    assert len(faults_of(text, brief(prompt="Say something."))) == repeats

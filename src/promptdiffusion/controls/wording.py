@@ -8,6 +8,10 @@ from promptdiffusion.controls.control import Brief, Fault
 from promptdiffusion.metrics.diversity import repeated_phrases
 
 _ENDS = re.compile(r"""[.!?]["')\u201d]?$""")
+# Such as "rude and rude", or "a blanket and a blanket", but not the idioms that do so.
+_SAID_TWICE = re.compile(
+    r"\b(?!(?:again|more|less|over|on|round|\w+er)\b)([^\W\d]+),? (?:and|or) (?:an? |the )?\1\b", re.IGNORECASE
+)
 
 
 def piece(brief: Brief) -> str:
@@ -21,5 +25,8 @@ def faults(text: str, brief: Brief) -> Iterator[Fault]:
     for phrase in Counter(repeated_phrases(text)) - Counter(repeated_phrases(given)):
         if not any(phrase in value.lower() for value in brief.facts.values()):
             yield Fault(f"repeats {phrase}", is_miss=False)
+    for match in _SAID_TWICE.finditer(text):
+        if match[0].lower() not in given.lower():
+            yield Fault(f"repeats {match[1]}", is_miss=False)
     if not (_ENDS.search(text) or brief.request.texts or brief.request.fill):
         yield Fault("does not end its sentence", is_miss=False)
