@@ -40,7 +40,7 @@ LABELS = "prompt-labels.json"
 NOTES = [
     f"`{OURS}` has the default settings. `{UNCHECKED}` is one draft of each request. A request with no text is wrong.",
     "`human` rows are the corpora's own texts, and their BLEU is against a record's other references.",
-    "`Copied` is a ROUGE-L of 80 or more with a training text; on E2E it is an exact copy.",
+    "`Copied` is a ROUGE-L of 80 or more with a training text.",
     "`Repeats` is a trigram or a value said twice, or a doubled word.",
     "Names, numbers and repeats are judged by the rules that the model's own checking uses. Those rules mark a human's "
     "rewording of a value wrong, and miss a value in the wrong role.",

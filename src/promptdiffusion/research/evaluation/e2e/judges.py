@@ -4,11 +4,12 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from promptdiffusion.data.corpus import spread, squeeze
+from promptdiffusion.data.corpus import spread
 from promptdiffusion.data.e2e import E2E
 from promptdiffusion.data.paper_corpora import training_texts
 from promptdiffusion.metrics.diversity import trigrams
 from promptdiffusion.metrics.matching import ends_sentence
+from promptdiffusion.metrics.overlap import CopyFinder
 from promptdiffusion.metrics.tagger import Tagger
 from promptdiffusion.research.evaluation.e2e.control import Output
 from promptdiffusion.research.evaluation.e2e.teacher import Teacher
@@ -36,7 +37,7 @@ class Judges:
         self._teacher = Teacher(teacher, train, validation, runtime)
         # Reciting a rule-made variant is copying too.
         trained_on = training_texts(corpus, training.get("variant_share", 0), 0, training.get("seed", 0))
-        self._training_texts = {squeeze(row.text) for row in trained_on}
+        self._training_texts = CopyFinder({row.text for row in trained_on})
 
     def prepare(self) -> None:
         """Call it before `quality`. It takes minutes the first time, so check everything else first."""
@@ -52,6 +53,6 @@ class Judges:
             "Perplexity": Score(*map(math.exp, bootstrap(self._teacher.score(texts)))),
             "Distinct trigrams": distinct,
             "Distinct %": distinct.as_share_of(sum(map(len, grams))),
-            "Copied %": percentage([squeeze(text) in self._training_texts for text in texts]),
+            "Copied %": percentage([*map(self._training_texts.has, texts)]),
             "Ends sentence %": percentage([ends_sentence(text) for text in texts]),
         }
