@@ -32,7 +32,7 @@ from promptdiffusion.metrics.classifier import LabelClassifier
 from promptdiffusion.metrics.diversity import trigrams
 from promptdiffusion.metrics.overlap import COPY_ROUGE_L, CopyFinder, best_rouge_l, words
 from promptdiffusion.model.outside_models import DEFAULT_EMBEDDER, LanguageModel, SentenceEmbedder
-from promptdiffusion.runtime import Runtime
+from promptdiffusion.model.runtime import Runtime
 from promptdiffusion.storage import PAPER_MODEL
 
 RUNS = ("banking77-1", "banking77-2", "banking77-3", "ag_news-1", "imbalanced-1")

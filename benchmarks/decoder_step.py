@@ -10,11 +10,11 @@ from torch.nn.functional import cross_entropy, linear
 from transformers import BartModel
 
 from promptdiffusion.model.pretrained import load_pretrained
+from promptdiffusion.model.runtime import Runtime
 from promptdiffusion.paper.backbone import DEFAULT_BACKBONE, Backbone
 from promptdiffusion.paper.config import CodecConfig
 from promptdiffusion.paper.decoder import Decoder
 from promptdiffusion.paper.latent_reader import DecoderInput
-from promptdiffusion.runtime import Runtime
 from promptdiffusion.training.paper.candidates import CandidateDraws
 from promptdiffusion.training.paper.codec_objective import DecoderObjective
 from promptdiffusion.training.paper.overruns import candidate_logits

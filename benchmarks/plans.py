@@ -19,10 +19,10 @@ from promptdiffusion.metrics.classifier import LabelClassifier
 from promptdiffusion.metrics.overlap import rouge_l
 from promptdiffusion.metrics.tagger import DEFAULT_TAGGER, Tagger
 from promptdiffusion.model.outside_models import SentenceEmbedder
+from promptdiffusion.model.runtime import Runtime
 from promptdiffusion.paper.backbone import DEFAULT_BACKBONE, Backbone
 from promptdiffusion.paper.projections import Gist
 from promptdiffusion.research.evaluation.latents import round_trip
-from promptdiffusion.runtime import Runtime
 from promptdiffusion.settings import Sampling
 from promptdiffusion.training.loop import run_stage
 from promptdiffusion.training.paper.encoded_corpus import encode_corpus

@@ -21,8 +21,8 @@ from transformers import AutoModelForCausalLM
 
 from promptdiffusion import PromptDiffusion, Request, Settings
 from promptdiffusion.model.pretrained import load_pretrained
+from promptdiffusion.model.runtime import Runtime
 from promptdiffusion.research.baselines.folder import RivalFolder
-from promptdiffusion.runtime import Runtime
 from promptdiffusion.storage import PAPER_MODEL
 
 GPT2 = "openai-community/gpt2"

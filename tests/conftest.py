@@ -25,8 +25,8 @@ from transformers import (
 
 from promptdiffusion import PromptDiffusion, train
 from promptdiffusion.cli.main import main
+from promptdiffusion.model.runtime import Runtime
 from promptdiffusion.paper.backbone import Backbone
-from promptdiffusion.runtime import Runtime
 
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("seeded")

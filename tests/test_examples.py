@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from promptdiffusion import PromptDiffusionError, Settings, retrieval
+from promptdiffusion import PromptDiffusionError, Settings
+from promptdiffusion.writing import retrieval
 
 GLAD = "The baker made a slow film with lovely music. It is lovely."
 SAD = "The nurse made a long film with awful acting. It is awful."

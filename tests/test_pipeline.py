@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from promptdiffusion import PromptDiffusion, PromptDiffusionError, Request, Settings
-from promptdiffusion.runtime import Runtime
+from promptdiffusion.model.runtime import Runtime
 
 THAI = {"attributes": {"food": "thai"}}
 MIXED = [THAI, {"length": 7}, {"pos": "NOUN VERB NOUN NOUN ADP DET NOUN PUNCT"}, THAI | {"examples": ["<mask> </s>"]}]

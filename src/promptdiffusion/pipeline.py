@@ -1,6 +1,5 @@
 """The Python API."""
 
-import secrets
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -9,13 +8,13 @@ import torch
 from torch import Tensor
 
 from promptdiffusion.errors import PromptDiffusionError, UnmetRequestError
-from promptdiffusion.forms import AnyCatalogue, drawing_for, writer_for
+from promptdiffusion.model.runtime import Runtime
 from promptdiffusion.request import MAX_EXAMPLES, Request, Result, blend_requests
-from promptdiffusion.retrieval import Retriever, check_texts
-from promptdiffusion.runtime import Runtime
-from promptdiffusion.seeds import derive_seed
+from promptdiffusion.seeds import derive_seed, new_seed
 from promptdiffusion.settings import PromptedDenoiser, Settings
 from promptdiffusion.storage import AnyModel, open_model, refuse_occupied, save_model
+from promptdiffusion.writing.forms import AnyCatalogue, drawing_for, writer_for
+from promptdiffusion.writing.retrieval import Retriever, check_texts
 
 MAX_TEXTS = 10_000_000
 
@@ -152,10 +151,6 @@ class PromptDiffusion:
 def _one_or_many(given: Any) -> Iterable[Any]:
     is_one = isinstance(given, Request | Mapping | str) or getattr(given, "ndim", 1) == 0
     return [given] if is_one or not isinstance(given, Iterable) else given
-
-
-def new_seed() -> int:
-    return secrets.randbelow(2**32)
 
 
 def check_requests(

@@ -1,6 +1,7 @@
 """Every random draw follows from a seed and a position, so any part of a run can be repeated alone."""
 
 import hashlib
+import secrets
 
 import torch
 
@@ -12,3 +13,7 @@ def derive_seed(*parts: int | str) -> int:
 
 def seeded_generator(*parts: int | str) -> torch.Generator:
     return torch.Generator().manual_seed(derive_seed(*parts))
+
+
+def new_seed() -> int:
+    return secrets.randbelow(2**32)

@@ -3,15 +3,20 @@
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from pydantic import Field, ValidationError, field_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 from torch import Tensor
 
-from promptdiffusion.config import Frozen
 from promptdiffusion.diffusion.process import Denoiser
 from promptdiffusion.diffusion.samplers import SAMPLERS, Sampler
 from promptdiffusion.errors import PromptDiffusionError, closest, first_line
 
 MAX_BATCH_SIZE = 1024
+
+
+class Frozen(BaseModel):
+    """The base of every stored setting."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
 
 class Sampling(Frozen):

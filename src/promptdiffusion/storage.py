@@ -17,9 +17,9 @@ from promptdiffusion.errors import PromptDiffusionError, first_line
 from promptdiffusion.files import atomic_path, read_text
 from promptdiffusion.model.config import ModelConfig
 from promptdiffusion.model.model import Model
+from promptdiffusion.model.runtime import Runtime, is_out_of_memory
 from promptdiffusion.paper.backbone import Backbone
 from promptdiffusion.paper.model import PaperConfig, PaperModel
-from promptdiffusion.runtime import Runtime, is_out_of_memory
 
 FORMAT_VERSION = 3
 PAPER_FORMAT = 2  # the paper's form, and the rivals, are still saved as this

@@ -13,8 +13,8 @@ from transformers import (
 
 from promptdiffusion import PromptDiffusion, train
 from promptdiffusion.data.corpora import written
+from promptdiffusion.model.runtime import Runtime
 from promptdiffusion.model.vocabulary import PLACEHOLDERS
-from promptdiffusion.runtime import Runtime
 from promptdiffusion.storage import open_model
 
 RECIPE = """

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from promptdiffusion import PromptDiffusion, PromptDiffusionError, Settings, UnmetRequestError
-from promptdiffusion.writer import Writer
+from promptdiffusion.writing.writer import Writer
 
 UNCHECKED = Settings(verify=False)
 

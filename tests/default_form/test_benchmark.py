@@ -8,7 +8,7 @@ from promptdiffusion.files import read_text
 from promptdiffusion.metrics.overlap import CopyFinder
 from promptdiffusion.research.evaluation.defaults import tasks
 from promptdiffusion.research.evaluation.defaults.curves import Point, advantage
-from promptdiffusion.writer import Writer
+from promptdiffusion.writing.writer import Writer
 
 
 def test_triples_become_one_row_of_a_table():

@@ -3,9 +3,9 @@
 import pytest
 
 from promptdiffusion import Request
-from promptdiffusion.checking import CheckedWriter
 from promptdiffusion.controls.control import Brief
 from promptdiffusion.settings import Sampling
+from promptdiffusion.writing.checking import CheckedWriter
 
 RECORD = Request(attributes={"name": "Orla", "age": "41"})
 

@@ -7,9 +7,9 @@ from promptdiffusion import Request, Settings
 from promptdiffusion.model.decoder import NO_PLAN, Form
 from promptdiffusion.model.denoiser import PlanDenoiser
 from promptdiffusion.model.vocabulary import Vocabulary
-from promptdiffusion.planning import encoded
 from promptdiffusion.settings import Sampling
-from promptdiffusion.writer import Order, Writer
+from promptdiffusion.writing.planning import encoded
+from promptdiffusion.writing.writer import Order, Writer
 
 SHORT, LONG = Request(prompt="Say hello."), Request(attributes={"name": "A much longer name", "city": "Oslo"}, length=9)
 

@@ -9,7 +9,7 @@ import pytest
 from promptdiffusion import PromptDiffusion
 from promptdiffusion.metrics.matching import count_words
 from promptdiffusion.model.outside_models import DEFAULT_EMBEDDER, SentenceEmbedder
-from promptdiffusion.runtime import Runtime
+from promptdiffusion.model.runtime import Runtime
 from promptdiffusion.storage import open_model
 from promptdiffusion.training.recipe import Recipe
 

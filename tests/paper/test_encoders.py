@@ -6,6 +6,7 @@ from huggingface_hub.errors import EntryNotFoundError
 from torch.nn.utils.rnn import pad_sequence
 
 from promptdiffusion import PromptDiffusionError
+from promptdiffusion.model.runtime import Runtime
 from promptdiffusion.paper.backbone import Backbone
 from promptdiffusion.paper.codec import Codec, LatentEncoder
 from promptdiffusion.paper.config import CodecConfig, DenoiserConfig
@@ -13,7 +14,6 @@ from promptdiffusion.paper.denoiser import TransformerDenoiser
 from promptdiffusion.paper.projections import Projection
 from promptdiffusion.paper.prompt import Prompt
 from promptdiffusion.paper.prompt_encoder import PromptEncoder
-from promptdiffusion.runtime import Runtime
 
 CODEC = CodecConfig(plan_vectors=2, gist_vectors=1, latent_width=8, width=32, max_tokens=24)
 

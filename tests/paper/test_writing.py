@@ -9,10 +9,10 @@ from promptdiffusion import PromptDiffusion, Request, Settings
 from promptdiffusion.diffusion.guidance import anchored, watched
 from promptdiffusion.diffusion.process import scales
 from promptdiffusion.diffusion.samplers import SAMPLERS
-from promptdiffusion.drawing import MAX_DRAWS
 from promptdiffusion.paper.packed import packed_linear
 from promptdiffusion.paper.search import top_tokens
 from promptdiffusion.paper.writer import PaperWriter
+from promptdiffusion.writing.drawing import MAX_DRAWS
 
 THAI = {"attributes": {"food": "Thai"}}
 QUINCE, FILM = "Quince serves Thai food by the park.", "The baker made a slow film with awful music."

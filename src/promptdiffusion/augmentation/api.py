@@ -14,19 +14,19 @@ from promptdiffusion.augmentation.quota import Quota
 from promptdiffusion.augmentation.screening import Screen
 from promptdiffusion.data.corpus import LabelledText
 from promptdiffusion.data.own_table import Label, OwnTable, Reading, label_name, label_of
+from promptdiffusion.data.tables.writing import mark_column
 from promptdiffusion.errors import PromptDiffusionError
 from promptdiffusion.files import sole_writer
-from promptdiffusion.forms import AnyCatalogue, writer_for
 from promptdiffusion.model.outside_models import DEFAULT_EMBEDDER, SentenceEmbedder
+from promptdiffusion.model.runtime import Runtime
 from promptdiffusion.progress import notify
 from promptdiffusion.request import Request
-from promptdiffusion.runtime import Runtime
 from promptdiffusion.storage import open_model
-from promptdiffusion.tables.writing import mark_column
 from promptdiffusion.training.budget import Budget
 from promptdiffusion.training.run import Run
 from promptdiffusion.training.table import announce
 from promptdiffusion.training.table_job import choose_start
+from promptdiffusion.writing.forms import AnyCatalogue, writer_for
 
 LISTED_LABELS = 20
 

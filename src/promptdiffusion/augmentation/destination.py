@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from promptdiffusion.data.own_table import Label, OwnTable
+from promptdiffusion.data.tables.writing import check_suffix, write_grown
 from promptdiffusion.errors import PromptDiffusionError
 from promptdiffusion.storage import CONFIG
-from promptdiffusion.tables.writing import check_suffix, write_grown
 
 
 class Destination:

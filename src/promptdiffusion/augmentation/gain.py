@@ -13,12 +13,12 @@ from sklearn.metrics import f1_score
 
 from promptdiffusion.data.corpus import LabelledText, squeeze
 from promptdiffusion.data.own_table import OwnTable, Reading, label_key, label_of
+from promptdiffusion.data.tables.reading import is_workbook
+from promptdiffusion.data.tables.table import column_key
+from promptdiffusion.data.tables.writing import MARK
 from promptdiffusion.errors import PromptDiffusionError
 from promptdiffusion.metrics.classifier import word_vectorizer
 from promptdiffusion.progress import notify
-from promptdiffusion.tables.reading import is_workbook
-from promptdiffusion.tables.table import column_key
-from promptdiffusion.tables.writing import MARK
 
 SEEDS = range(5)
 PENALTY = 3e-5  # on the mean loss, so that repeating the rows does not weaken it

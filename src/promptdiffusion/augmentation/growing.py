@@ -9,11 +9,11 @@ from typing import NamedTuple
 from promptdiffusion.augmentation.screening import Screen, in_words
 from promptdiffusion.data.corpus import LabelledText
 from promptdiffusion.data.own_table import Label, label_of
-from promptdiffusion.forms import AnyCatalogue
 from promptdiffusion.progress import progress
 from promptdiffusion.request import Request, TextGenerator
 from promptdiffusion.seeds import derive_seed
 from promptdiffusion.settings import Settings
+from promptdiffusion.writing.forms import AnyCatalogue
 
 DRAFTING = Settings(batch_size=128, temperature=1.0)
 DRAFTS_A_ROW, FEWEST_DRAFTS = 9, 36

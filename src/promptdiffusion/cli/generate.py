@@ -7,9 +7,9 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from promptdiffusion.cli import options
+from promptdiffusion.data.tables.records import Records, read_records
 from promptdiffusion.errors import PromptDiffusionError
 from promptdiffusion.files import json_lines
-from promptdiffusion.tables.records import Records, read_records
 
 
 def generate(

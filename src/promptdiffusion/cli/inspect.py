@@ -36,7 +36,7 @@ def inspect(
     )
     own = OwnTable.read(data, reading)
 
-    from promptdiffusion.runtime import Runtime
+    from promptdiffusion.model.runtime import Runtime
     from promptdiffusion.training.inspection import describe
     from promptdiffusion.training.table_job import choose_start
 

@@ -41,7 +41,7 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     except MemoryError:
         _fail(NO_MEMORY, 1)
     except RuntimeError as error:
-        from promptdiffusion.runtime import is_out_of_memory
+        from promptdiffusion.model.runtime import is_out_of_memory
 
         if not is_out_of_memory(error):
             raise

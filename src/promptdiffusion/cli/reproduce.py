@@ -38,6 +38,7 @@ def reproduce(
     ] = "fp32",
 ) -> None:
     """Train, sample and score every system of the paper's two tables. It goes on from where it stopped."""
+    from promptdiffusion.model.runtime import Runtime
     from promptdiffusion.research.baselines.systems import SYSTEMS
     from promptdiffusion.research.evaluation.comparison.entries import check_finished, entries
     from promptdiffusion.research.evaluation.comparison.page import write_page
@@ -46,7 +47,6 @@ def reproduce(
     from promptdiffusion.research.evaluation.comparison.tasks import ComparedTasks
     from promptdiffusion.research.evaluation.comparison.trained_systems import TrainedSystems
     from promptdiffusion.research.evaluation.run import Evaluation
-    from promptdiffusion.runtime import Runtime
 
     if rescore and (no_scores or system or table):
         raise PromptDiffusionError("--rescore is for all the samples; leave out --no-scores, --system and --table.")

@@ -5,12 +5,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from promptdiffusion.errors import PromptDiffusionError
-from promptdiffusion.forms import marking
+from promptdiffusion.model.runtime import Runtime
 from promptdiffusion.pipeline import PromptDiffusion, RequestLike, check_requests
 from promptdiffusion.request import Request, Result
-from promptdiffusion.runtime import Runtime
 from promptdiffusion.settings import Sampling, Settings
 from promptdiffusion.storage import open_model, rival_in
+from promptdiffusion.writing.forms import marking
 
 
 class OurSource:

@@ -43,11 +43,11 @@ def train(
 ) -> None:
     """Adapt the default model to your table or, with no DATA, train a new one on a recipe's corpora."""
     if system is not None:
+        from promptdiffusion.model.runtime import Runtime
         from promptdiffusion.research.baselines.folder import RivalFolder
         from promptdiffusion.research.baselines.job import RivalJob
         from promptdiffusion.research.baselines.systems import find_system
         from promptdiffusion.research.baselines.training import RivalTraining
-        from promptdiffusion.runtime import Runtime
         from promptdiffusion.training.budget import Budget
         from promptdiffusion.training.run import Run
 

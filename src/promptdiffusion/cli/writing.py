@@ -6,17 +6,18 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from promptdiffusion.cli.sources import open_source
+from promptdiffusion.cli.table_output import TextTable
+from promptdiffusion.data.tables.table import Table
+from promptdiffusion.data.tables.writing import SUFFIXES, check_suffix
 from promptdiffusion.errors import PromptDiffusionError
-from promptdiffusion.output import OutputFile, choose_format, format_lines
-from promptdiffusion.pipeline import RequestLike, new_seed
+from promptdiffusion.model.runtime import Runtime
+from promptdiffusion.pipeline import RequestLike
 from promptdiffusion.progress import notify
 from promptdiffusion.request import Result
-from promptdiffusion.retrieval import check_texts
-from promptdiffusion.runtime import Runtime
+from promptdiffusion.seeds import new_seed
 from promptdiffusion.settings import Settings
-from promptdiffusion.table_output import TextTable
-from promptdiffusion.tables.table import Table
-from promptdiffusion.tables.writing import SUFFIXES, check_suffix
+from promptdiffusion.writing.output import OutputFile, choose_format, format_lines
+from promptdiffusion.writing.retrieval import check_texts
 
 
 @dataclass(frozen=True, kw_only=True)

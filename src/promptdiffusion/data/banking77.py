@@ -5,8 +5,8 @@ from pathlib import Path
 
 from promptdiffusion.data.corpus import LabelledText, corpus_file, distinct, percentile
 from promptdiffusion.data.downloads import Source, download
+from promptdiffusion.data.tables.reading import read_columns
 from promptdiffusion.files import cache_folder
-from promptdiffusion.tables.reading import read_columns
 
 DEV_PERCENT = 10
 _ADDRESS = "https://raw.githubusercontent.com/PolyAI-LDN/task-specific-datasets/57ec275/banking_data/"

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
+from promptdiffusion.data.tables.reading import read_columns
 from promptdiffusion.errors import PromptDiffusionError
-from promptdiffusion.tables.reading import read_columns
 
 T = TypeVar("T")
 

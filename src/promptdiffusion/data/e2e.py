@@ -11,10 +11,10 @@ from typing import Any, TypeVar
 
 from promptdiffusion.data.corpus import LabelledText, corpus_file, squeeze
 from promptdiffusion.data.downloads import Source, download
+from promptdiffusion.data.tables.reading import read_columns
 from promptdiffusion.errors import PromptDiffusionError
 from promptdiffusion.files import cache_folder, read_text
 from promptdiffusion.metrics.matching import ends_sentence, states_value
-from promptdiffusion.tables.reading import read_columns
 
 T = TypeVar("T")
 

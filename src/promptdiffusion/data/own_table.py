@@ -8,12 +8,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from promptdiffusion.data.corpus import LabelledText, squeeze
+from promptdiffusion.data.tables.headers import LABEL_WORDS, TEXT_WORDS, Wanted, is_named
+from promptdiffusion.data.tables.privacy import redact
+from promptdiffusion.data.tables.reading import open_table
+from promptdiffusion.data.tables.table import Table, column_key, is_blank
 from promptdiffusion.errors import PromptDiffusionError
 from promptdiffusion.request import MAX_VALUE_CHARACTERS
-from promptdiffusion.tables.headers import LABEL_WORDS, TEXT_WORDS, Wanted, is_named
-from promptdiffusion.tables.privacy import redact
-from promptdiffusion.tables.reading import open_table
-from promptdiffusion.tables.table import Table, column_key, is_blank
 
 MAX_LABELS = 1000  # in a column
 NO_TEXT, REPEATED_HEADER, DUPLICATE = "no text", "a repeated header", "a duplicate of an earlier row"

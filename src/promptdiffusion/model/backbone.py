@@ -13,8 +13,8 @@ from transformers import AutoModelForSeq2SeqLM
 from transformers.activations import NewGELUActivation
 
 from promptdiffusion.model.pretrained import load_pretrained
+from promptdiffusion.model.runtime import Runtime
 from promptdiffusion.model.vocabulary import Vocabulary
-from promptdiffusion.runtime import Runtime
 
 PADDING = -1
 

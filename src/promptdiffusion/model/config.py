@@ -4,11 +4,10 @@ from typing import Any
 
 from pydantic import Field
 
-from promptdiffusion.config import Frozen
 from promptdiffusion.controls.catalogue import OpenCatalogue
 from promptdiffusion.diffusion.schedules import ScheduleName
 from promptdiffusion.model.layers import HEAD_WIDTH
-from promptdiffusion.settings import Sampling
+from promptdiffusion.settings import Frozen, Sampling
 
 
 class Shape(Frozen):

@@ -10,7 +10,7 @@ from promptdiffusion.model.config import ModelConfig
 from promptdiffusion.model.decoder import Decoder
 from promptdiffusion.model.denoiser import PlanDenoiser
 from promptdiffusion.model.planner import Planner
-from promptdiffusion.runtime import Runtime
+from promptdiffusion.model.runtime import Runtime
 
 
 class Model(nn.Module):

@@ -12,7 +12,7 @@ from transformers import AutoModel, AutoModelForCausalLM, AutoModelForSequenceCl
 
 from promptdiffusion.model.batching import group_by_length
 from promptdiffusion.model.pretrained import load_pretrained
-from promptdiffusion.runtime import Runtime
+from promptdiffusion.model.runtime import Runtime
 
 DEFAULT_EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
 BATCH_TOKENS = 768

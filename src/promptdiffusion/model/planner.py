@@ -10,7 +10,7 @@ from transformers import AutoModel
 from promptdiffusion.model.backbone import PADDING, padded
 from promptdiffusion.model.batching import group_by_length
 from promptdiffusion.model.pretrained import load_pretrained
-from promptdiffusion.runtime import Runtime
+from promptdiffusion.model.runtime import Runtime
 
 MAX_TOKENS = 128
 BATCH_TOKENS = 8192

@@ -10,8 +10,8 @@ from huggingface_hub import hf_hub_download, try_to_load_from_cache
 from huggingface_hub.errors import EntryNotFoundError
 
 from promptdiffusion.errors import PromptDiffusionError, first_line
+from promptdiffusion.model.runtime import is_out_of_memory
 from promptdiffusion.progress import notify
-from promptdiffusion.runtime import is_out_of_memory
 
 _FILES = _CONFIG, _WEIGHTS = "config.json", "model.safetensors"
 _TOKENIZERS = ("tokenizer.json", "vocab.txt")  # either will do

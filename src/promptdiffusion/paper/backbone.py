@@ -11,7 +11,7 @@ from transformers import BartModel
 
 from promptdiffusion.errors import PromptDiffusionError
 from promptdiffusion.model.pretrained import load_pretrained
-from promptdiffusion.runtime import Runtime
+from promptdiffusion.model.runtime import Runtime
 
 DEFAULT_BACKBONE = "facebook/bart-base"
 COUNTED_AT_ONCE = 500

@@ -4,13 +4,12 @@ from typing import Literal
 
 from pydantic import Field, model_validator
 
-from promptdiffusion.config import Frozen
 from promptdiffusion.diffusion.process import Prediction
 from promptdiffusion.diffusion.schedules import ScheduleName
 from promptdiffusion.model.layers import HEAD_WIDTH
 from promptdiffusion.paper.catalogue import Catalogue
 from promptdiffusion.request import Request
-from promptdiffusion.settings import Sampling
+from promptdiffusion.settings import Frozen, Sampling
 
 
 class CodecConfig(Frozen):

@@ -5,13 +5,13 @@ from typing import Any
 from pydantic import Field
 from torch import Tensor, nn
 
-from promptdiffusion.config import Frozen
 from promptdiffusion.paper.backbone import Backbone
 from promptdiffusion.paper.catalogue import Catalogue
 from promptdiffusion.paper.codec import Codec
 from promptdiffusion.paper.config import CodecConfig, Defaults, DenoiserConfig
 from promptdiffusion.paper.denoiser import TransformerDenoiser
 from promptdiffusion.paper.prompt_encoder import PromptEncoder
+from promptdiffusion.settings import Frozen
 
 
 class PaperConfig(Frozen):

@@ -6,12 +6,12 @@ from typing import Any
 import gradio as gr
 
 from promptdiffusion.errors import PromptDiffusionError
-from promptdiffusion.output import format_lines
 from promptdiffusion.paper.catalogue import Catalogue
 from promptdiffusion.playground.controls import Controls, OpenControls, Values
 from promptdiffusion.playground.service import ADDED, MAX_TEXTS, REMOVED, Service, marked_changes
 from promptdiffusion.progress import collected_notices
 from promptdiffusion.request import Result, blend_requests
+from promptdiffusion.writing.output import format_lines
 
 MODEL_QUEUE = "model"  # one call at a time, whichever tab or endpoint makes it
 

@@ -11,12 +11,12 @@ from starlette.middleware import Middleware
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
 from promptdiffusion.errors import PromptDiffusionError, first_line
-from promptdiffusion.output import as_line
 from promptdiffusion.pipeline import PromptDiffusion
 from promptdiffusion.playground.environment import drop_gradio_variables
 from promptdiffusion.playground.page import MODEL_QUEUE, Page
 from promptdiffusion.playground.service import Service
 from promptdiffusion.progress import collected_notices, notify
+from promptdiffusion.writing.output import as_line
 
 MAX_BODY_BYTES = 100_000
 MAX_WAITING = 64

@@ -6,13 +6,13 @@ from difflib import SequenceMatcher
 
 from promptdiffusion.controls import prompt_for
 from promptdiffusion.errors import PromptDiffusionError
-from promptdiffusion.forms import writer_for
 from promptdiffusion.paper.prompt import Prompt
 from promptdiffusion.paper.steering import shifts
 from promptdiffusion.pipeline import PromptDiffusion, RequestLike
 from promptdiffusion.request import Request, Result
 from promptdiffusion.settings import Settings
-from promptdiffusion.writer import Writer
+from promptdiffusion.writing.forms import writer_for
+from promptdiffusion.writing.writer import Writer
 
 MAX_TEXTS = 16  # a call
 ADDED, REMOVED = "added", "removed"

@@ -7,8 +7,8 @@ from typing import Any
 from promptdiffusion.data.own_table import OwnTable, Reading
 from promptdiffusion.errors import PromptDiffusionError
 from promptdiffusion.metrics.tagger import DEFAULT_TAGGER
+from promptdiffusion.model.runtime import Runtime
 from promptdiffusion.progress import notify
-from promptdiffusion.runtime import Runtime
 from promptdiffusion.storage import AnyModel
 from promptdiffusion.training.budget import Budget
 from promptdiffusion.training.corpus_job import corpus_job

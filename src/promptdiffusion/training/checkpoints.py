@@ -13,7 +13,7 @@ from torch.optim import Optimizer
 
 from promptdiffusion.errors import PromptDiffusionError, first_line
 from promptdiffusion.files import atomic_path
-from promptdiffusion.runtime import is_out_of_memory
+from promptdiffusion.model.runtime import is_out_of_memory
 
 
 @dataclass

@@ -11,8 +11,8 @@ from promptdiffusion.errors import PromptDiffusionError
 from promptdiffusion.model.config import ModelConfig
 from promptdiffusion.model.model import Model
 from promptdiffusion.model.pretrained import lasting_name
+from promptdiffusion.model.runtime import Runtime
 from promptdiffusion.progress import notify
-from promptdiffusion.runtime import Runtime
 from promptdiffusion.seeds import derive_seed
 from promptdiffusion.storage import DefaultFolder, open_model
 from promptdiffusion.training.card import write_card

@@ -10,8 +10,8 @@ from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from promptdiffusion.errors import PromptDiffusionError
+from promptdiffusion.model.runtime import Runtime
 from promptdiffusion.progress import notify, progress
-from promptdiffusion.runtime import Runtime
 from promptdiffusion.training.checkpoints import StageState, load_checkpoint, save_checkpoint
 from promptdiffusion.training.processes import Processes
 

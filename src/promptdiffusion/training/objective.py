@@ -23,10 +23,10 @@ from promptdiffusion.model.decoder import NO_PLAN, PLAN_LOG_SNR, Form
 from promptdiffusion.model.denoiser import gaussian_posterior
 from promptdiffusion.model.model import Model
 from promptdiffusion.model.vocabulary import PLACEHOLDERS, Hidden
-from promptdiffusion.prompting import Prompts, hidden_for, tokenized
 from promptdiffusion.seeds import derive_seed, seeded_generator
 from promptdiffusion.training.loop import Objective
 from promptdiffusion.training.mixture import Example, Mixture
+from promptdiffusion.writing.prompting import Prompts, hidden_for, tokenized
 
 NO_PLAN_SHARE, NO_PROMPT_SHARE = 0.25, 0.1
 HIDING_SHARE = 0.12  # of the rows, in which values go as placeholders though they could be spelt

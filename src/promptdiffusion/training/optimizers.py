@@ -6,7 +6,7 @@ import torch
 from torch import nn
 from torch.optim import Optimizer
 
-from promptdiffusion.runtime import has_fast_bf16
+from promptdiffusion.model.runtime import has_fast_bf16
 
 
 class Float32Muon(torch.optim.Muon):

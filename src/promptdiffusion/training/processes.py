@@ -12,8 +12,8 @@ from accelerate.tracking import get_available_trackers
 from accelerate.utils import GradientAccumulationPlugin, broadcast_object_list
 
 from promptdiffusion.errors import PromptDiffusionError
+from promptdiffusion.model.runtime import Runtime
 from promptdiffusion.progress import console
-from promptdiffusion.runtime import Runtime
 
 T = TypeVar("T")
 

@@ -7,11 +7,11 @@ from typing import Any, Literal, TypeVar
 
 from pydantic import BaseModel, Field, NonNegativeFloat, ValidationError, field_validator
 
-from promptdiffusion.config import Frozen
 from promptdiffusion.data.corpora import CORPORA
 from promptdiffusion.errors import PromptDiffusionError, closest, first_line
 from promptdiffusion.files import read_text
 from promptdiffusion.model.config import Defaults, Shape
+from promptdiffusion.settings import Frozen
 from promptdiffusion.training.tasks import TASKS
 
 DEFAULT = Path(__file__).parent / "presets" / "default.toml"

@@ -11,8 +11,8 @@ import torch
 
 from promptdiffusion.errors import PromptDiffusionError
 from promptdiffusion.files import sole_writer
+from promptdiffusion.model.runtime import Runtime
 from promptdiffusion.progress import notify
-from promptdiffusion.runtime import Runtime
 from promptdiffusion.storage import Savable, save_model
 from promptdiffusion.training.budget import Budget
 from promptdiffusion.training.processes import Processes

@@ -11,8 +11,8 @@ from promptdiffusion.data.own_table import OwnTable, Reading
 from promptdiffusion.errors import PromptDiffusionError
 from promptdiffusion.model.model import Model
 from promptdiffusion.model.pretrained import lasting_name
+from promptdiffusion.model.runtime import Runtime
 from promptdiffusion.progress import notify
-from promptdiffusion.runtime import Runtime
 from promptdiffusion.storage import DefaultFolder, open_model
 from promptdiffusion.training.budget import REVIEW_SHARE
 from promptdiffusion.training.corpus_job import MixtureJob, untrained

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from promptdiffusion.data.corpus import LabelledText, spread
-from promptdiffusion.forms import writer_for
 from promptdiffusion.metrics.classifier import LabelClassifier, fair_sample
 from promptdiffusion.metrics.overlap import COPY_ROUGE_L, best_rouge_l
 from promptdiffusion.request import Request
 from promptdiffusion.seeds import derive_seed
 from promptdiffusion.settings import Settings
 from promptdiffusion.storage import AnyModel
+from promptdiffusion.writing.forms import writer_for
 
 TEXTS = 120  # at least
 SHOWN_LABELS, SHOWN_TEXTS = 100, 2

@@ -6,12 +6,12 @@ import pytest
 from safetensors.torch import load_file, save_file
 
 from promptdiffusion import Request
+from promptdiffusion.model.runtime import Runtime
 from promptdiffusion.research.baselines.config import Shape
 from promptdiffusion.research.baselines.folder import RivalFolder, with_steering
 from promptdiffusion.research.baselines.job import RivalJob
 from promptdiffusion.research.baselines.systems import SYSTEMS
 from promptdiffusion.research.baselines.training import RivalTraining
-from promptdiffusion.runtime import Runtime
 from promptdiffusion.training.budget import Budget
 from promptdiffusion.training.run import Run
 

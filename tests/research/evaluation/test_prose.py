@@ -7,8 +7,8 @@ from torch.nn.functional import normalize
 
 from promptdiffusion.data.ag_news import AGNews
 from promptdiffusion.model.outside_models import BertScorer, LanguageModel
+from promptdiffusion.model.runtime import Runtime
 from promptdiffusion.research.evaluation.prose import tasks
-from promptdiffusion.runtime import Runtime
 
 RUNTIME = Runtime.choose("cpu", "fp32")
 TEXTS = ["Marlow serves Thai food by the park.", "Quince is a pub."]

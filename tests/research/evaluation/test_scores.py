@@ -7,12 +7,12 @@ import torch
 
 from promptdiffusion import Request
 from promptdiffusion.metrics.tagger import Tagger
+from promptdiffusion.model.runtime import Runtime
 from promptdiffusion.research.evaluation.bleu import bleu
 from promptdiffusion.research.evaluation.e2e import control
 from promptdiffusion.research.evaluation.e2e.tasks import TITLES
 from promptdiffusion.research.evaluation.e2e.teacher import Teacher
 from promptdiffusion.research.evaluation.intervals import bootstrap, distinct_count, percentage
-from promptdiffusion.runtime import Runtime
 
 
 @pytest.fixture

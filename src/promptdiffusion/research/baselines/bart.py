@@ -6,11 +6,11 @@ from torch import Tensor, nn
 from transformers import BartForConditionalGeneration
 
 from promptdiffusion.model.pretrained import load_pretrained
+from promptdiffusion.model.runtime import Runtime
 from promptdiffusion.paper.config import CodecConfig
 from promptdiffusion.paper.lora import AdaptedLinear
 from promptdiffusion.research.baselines.config import RivalConfig
 from promptdiffusion.research.baselines.fine_tuned import IGNORED, FineTuned, Pair, Shortlist
-from promptdiffusion.runtime import Runtime
 from promptdiffusion.settings import Sampling
 
 

@@ -4,9 +4,9 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from promptdiffusion.config import Frozen
 from promptdiffusion.paper.catalogue import Catalogue
 from promptdiffusion.paper.config import HEAD_WIDTH
+from promptdiffusion.settings import Frozen
 
 Kind = Literal["attribute", "pos", "length"]  # of control
 

@@ -9,10 +9,10 @@ from pydantic import ValidationError
 from safetensors import SafetensorError
 
 from promptdiffusion.errors import PromptDiffusionError, first_line
+from promptdiffusion.model.runtime import Runtime, is_out_of_memory
 from promptdiffusion.research.baselines.config import RivalConfig, Steering
 from promptdiffusion.research.baselines.rival import Rival
 from promptdiffusion.research.baselines.systems import find_system
-from promptdiffusion.runtime import Runtime, is_out_of_memory
 from promptdiffusion.storage import CONFIG, WEIGHTS, open_folder, rival_in
 
 

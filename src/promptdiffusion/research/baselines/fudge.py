@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
+from promptdiffusion.model.runtime import Runtime
 from promptdiffusion.research.baselines.attribute_head import AttributeHead
 from promptdiffusion.research.baselines.config import RivalConfig, Steering
 from promptdiffusion.research.baselines.goals import Goal
@@ -13,7 +14,6 @@ from promptdiffusion.research.baselines.steered import Scorer, Steered
 from promptdiffusion.research.baselines.texts import TaggedText
 from promptdiffusion.research.baselines.transformer import Cache
 from promptdiffusion.research.baselines.vocabulary import PAD, TAG_COUNT, encode_tags
-from promptdiffusion.runtime import Runtime
 
 CANDIDATES = 200
 

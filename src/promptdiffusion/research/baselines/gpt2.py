@@ -7,9 +7,9 @@ from torch import Tensor
 from transformers import GPT2LMHeadModel
 
 from promptdiffusion.model.pretrained import load_pretrained
+from promptdiffusion.model.runtime import Runtime
 from promptdiffusion.research.baselines.config import RivalConfig
 from promptdiffusion.research.baselines.fine_tuned import IGNORED, FineTuned, Pair, Shortlist
-from promptdiffusion.runtime import Runtime
 
 
 class GPT2(FineTuned):

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from promptdiffusion.model.runtime import Runtime
 from promptdiffusion.research.baselines.attribute_head import AttributeHead
 from promptdiffusion.research.baselines.config import RivalConfig, Steering
 from promptdiffusion.research.baselines.goals import Goal
@@ -12,7 +13,6 @@ from promptdiffusion.research.baselines.steered import Scorer, Steered
 from promptdiffusion.research.baselines.texts import TaggedText
 from promptdiffusion.research.baselines.transformer import Cache
 from promptdiffusion.research.baselines.vocabulary import END, PAD
-from promptdiffusion.runtime import Runtime
 
 KL_WEIGHT = 0.01
 CHECKED_TEXTS = 100

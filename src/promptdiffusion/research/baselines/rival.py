@@ -8,11 +8,11 @@ import torch
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
+from promptdiffusion.model.runtime import Runtime
 from promptdiffusion.request import Request
 from promptdiffusion.research.baselines.config import RivalConfig, Steering
 from promptdiffusion.research.baselines.goals import Goal
 from promptdiffusion.research.baselines.texts import TaggedText
-from promptdiffusion.runtime import Runtime
 from promptdiffusion.training.batches import MixedOrder
 
 

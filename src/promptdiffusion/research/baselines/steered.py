@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, linear
 
+from promptdiffusion.model.runtime import Runtime
 from promptdiffusion.research.baselines.config import RivalConfig, Steering
 from promptdiffusion.research.baselines.draws import Draws
 from promptdiffusion.research.baselines.goals import Goal
@@ -15,7 +16,6 @@ from promptdiffusion.research.baselines.rival import Rival, Stage, by_domain
 from promptdiffusion.research.baselines.texts import TaggedText
 from promptdiffusion.research.baselines.transformer import Cache, Transformer
 from promptdiffusion.research.baselines.vocabulary import END, PAD, Vocabulary
-from promptdiffusion.runtime import Runtime
 from promptdiffusion.seeds import derive_seed
 from promptdiffusion.training.optimizers import muon_and_adam
 

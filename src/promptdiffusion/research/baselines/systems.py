@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from promptdiffusion.errors import PromptDiffusionError, closest
+from promptdiffusion.model.runtime import Runtime
 from promptdiffusion.paper.backbone import DEFAULT_BACKBONE
 from promptdiffusion.research.baselines.bart import PlainBart
 from promptdiffusion.research.baselines.config import Kind, RivalConfig, Shape, Steering
@@ -14,7 +15,6 @@ from promptdiffusion.research.baselines.fudge import FUDGE
 from promptdiffusion.research.baselines.gpt2 import GPT2
 from promptdiffusion.research.baselines.pplm import PPLM
 from promptdiffusion.research.baselines.rival import Rival
-from promptdiffusion.runtime import Runtime
 
 KINDS: tuple[Kind, ...] = ("attribute", "pos", "length")
 PROSE_POSITIONS, PROSE_WORDS = 64, 5000

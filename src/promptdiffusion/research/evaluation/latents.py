@@ -16,7 +16,7 @@ from promptdiffusion.research.evaluation.intervals import Score, bootstrap
 from promptdiffusion.seeds import seeded_generator
 from promptdiffusion.settings import Sampling, Settings
 from promptdiffusion.storage import AnyModel
-from promptdiffusion.writer import Writer
+from promptdiffusion.writing.writer import Writer
 
 
 @torch.no_grad()

@@ -11,6 +11,7 @@ from promptdiffusion.data.e2e import E2E
 from promptdiffusion.data.imdb import IMDB
 from promptdiffusion.errors import PromptDiffusionError
 from promptdiffusion.metrics.tagger import Tagger
+from promptdiffusion.model.runtime import Runtime
 from promptdiffusion.research.evaluation.benchmark import CHUNK, Benchmark, check_split, check_tasks, require_domain
 from promptdiffusion.research.evaluation.defaults import run as defaults
 from promptdiffusion.research.evaluation.e2e import benchmark as e2e
@@ -22,7 +23,6 @@ from promptdiffusion.research.evaluation.prose.reference import of_corpus, of_ta
 from promptdiffusion.research.evaluation.prose.tasks import TITLES as PROSE_TASKS
 from promptdiffusion.research.evaluation.report import Report, remove_stale_samples
 from promptdiffusion.research.evaluation.samples import Sample, read_samples
-from promptdiffusion.runtime import Runtime
 from promptdiffusion.settings import Settings
 from promptdiffusion.storage import PaperFolder, open_model
 

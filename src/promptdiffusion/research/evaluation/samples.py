@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from promptdiffusion.data.tables.reading import read_columns
+from promptdiffusion.data.tables.table import as_cell, column_key
 from promptdiffusion.errors import PromptDiffusionError
 from promptdiffusion.files import json_lines, write_text
 from promptdiffusion.request import MAX_EXAMPLE_CHARACTERS, Request
 from promptdiffusion.research.evaluation.prose.reference import Reference
 from promptdiffusion.seeds import derive_seed
-from promptdiffusion.tables.reading import read_columns
-from promptdiffusion.tables.table import as_cell, column_key
 
 MAX_SAMPLES = 50_000
 _NAME = re.compile(r"<\w+ text [0-9a-f]{12}>")

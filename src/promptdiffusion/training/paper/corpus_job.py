@@ -10,8 +10,8 @@ from promptdiffusion.data.paper_corpora import open_corpus, training_texts
 from promptdiffusion.errors import PromptDiffusionError
 from promptdiffusion.metrics.tagger import Tagger
 from promptdiffusion.model.pretrained import lasting_name
+from promptdiffusion.model.runtime import Runtime
 from promptdiffusion.paper.backbone import DEFAULT_BACKBONE, Backbone
-from promptdiffusion.runtime import Runtime
 from promptdiffusion.storage import PaperFolder
 from promptdiffusion.training.paper.job import Job, digest_of
 from promptdiffusion.training.paper.recipes import DEFAULT_RECIPE, load_recipe

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from pydantic import Field, PositiveFloat
 
-from promptdiffusion.config import Frozen
 from promptdiffusion.data.paper_corpora import CorpusName
 from promptdiffusion.errors import PromptDiffusionError
 from promptdiffusion.paper.config import CodecConfig, Defaults, DenoiserConfig
+from promptdiffusion.settings import Frozen
 from promptdiffusion.training.recipe import merged_recipe
 
 PRESETS = Path(__file__).parent / "presets"

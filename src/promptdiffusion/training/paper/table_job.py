@@ -11,9 +11,9 @@ from promptdiffusion.data.corpus import LabelledText, spread
 from promptdiffusion.data.own_table import OwnTable, Reading
 from promptdiffusion.errors import PromptDiffusionError
 from promptdiffusion.model.pretrained import lasting_name
+from promptdiffusion.model.runtime import Runtime
 from promptdiffusion.paper.backbone import Backbone
 from promptdiffusion.progress import notify
-from promptdiffusion.runtime import Runtime
 from promptdiffusion.storage import PaperFolder
 from promptdiffusion.training.budget import REVIEW_SHARE
 from promptdiffusion.training.long_texts import FittedTexts, fit_texts

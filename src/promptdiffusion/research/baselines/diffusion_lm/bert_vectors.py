@@ -8,11 +8,11 @@ from transformers import BertForMaskedLM
 
 from promptdiffusion.model.batching import group_by_length
 from promptdiffusion.model.pretrained import load_pretrained
+from promptdiffusion.model.runtime import Runtime
 from promptdiffusion.research.baselines.config import RivalConfig
 from promptdiffusion.research.baselines.diffusion_lm.vectors import WordVectors
 from promptdiffusion.research.baselines.texts import TaggedText
 from promptdiffusion.research.baselines.vocabulary import PAD, Vocabulary
-from promptdiffusion.runtime import Runtime
 
 BATCH_TOKENS = 768
 

@@ -9,6 +9,7 @@ from torch import Generator, Tensor
 from torch.nn.functional import cross_entropy
 
 from promptdiffusion.diffusion.schedules import SQUARE_ROOT_STEPS, square_root
+from promptdiffusion.model.runtime import Runtime
 from promptdiffusion.research.baselines.config import RivalConfig, Steering
 from promptdiffusion.research.baselines.diffusion_lm.bert_vectors import BertVectors
 from promptdiffusion.research.baselines.diffusion_lm.guides import guide_for
@@ -22,7 +23,6 @@ from promptdiffusion.research.baselines.goals import Goal
 from promptdiffusion.research.baselines.rival import Rival, Stage, by_domain
 from promptdiffusion.research.baselines.texts import TaggedText
 from promptdiffusion.research.baselines.vocabulary import END, MASK, PAD, Vocabulary
-from promptdiffusion.runtime import Runtime
 from promptdiffusion.seeds import derive_seed
 from promptdiffusion.training.optimizers import muon_and_adam
 

@@ -10,6 +10,7 @@ from promptdiffusion.errors import PromptDiffusionError
 from promptdiffusion.files import read_text
 from promptdiffusion.metrics.tagger import Tagger
 from promptdiffusion.model.outside_models import LanguageModel, SentenceEmbedder, SentimentModel
+from promptdiffusion.model.runtime import Runtime
 from promptdiffusion.progress import notify
 from promptdiffusion.request import Request
 from promptdiffusion.research.evaluation.benchmark import Benchmark
@@ -24,7 +25,6 @@ from promptdiffusion.research.evaluation.e2e.judges import Judges
 from promptdiffusion.research.evaluation.intervals import percentage
 from promptdiffusion.research.evaluation.prose.judges import MODELS
 from promptdiffusion.research.evaluation.report import HUMAN, OURS, Report, Rows
-from promptdiffusion.runtime import Runtime
 from promptdiffusion.storage import DefaultFolder, open_model
 
 UNSEEN = ("webnlg", "sgd", "banking77", "prompts", "sentiment", "topic")

@@ -13,10 +13,10 @@ from transformers import AutoModelForSeq2SeqLM
 from promptdiffusion.controls.control import in_words
 from promptdiffusion.files import read_text, write_text
 from promptdiffusion.model.pretrained import load_pretrained
+from promptdiffusion.model.runtime import Runtime
 from promptdiffusion.pipeline import PromptDiffusion
 from promptdiffusion.request import Request
 from promptdiffusion.research.evaluation.benchmark import CHUNK
-from promptdiffusion.runtime import Runtime
 from promptdiffusion.settings import Settings
 from promptdiffusion.storage import DefaultFolder
 

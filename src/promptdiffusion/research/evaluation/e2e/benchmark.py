@@ -7,7 +7,6 @@ from pathlib import Path
 from promptdiffusion.data.corpus import spread
 from promptdiffusion.data.e2e import E2E, with_full_stop
 from promptdiffusion.errors import PromptDiffusionError
-from promptdiffusion.forms import writer_for
 from promptdiffusion.paper.catalogue import DOMAIN_FIELD
 from promptdiffusion.paper.model import PaperModel
 from promptdiffusion.progress import notify
@@ -21,6 +20,7 @@ from promptdiffusion.research.evaluation.report import HUMAN, OURS, WITHHELD, Re
 from promptdiffusion.research.evaluation.samples import Sample, write_samples
 from promptdiffusion.settings import Settings
 from promptdiffusion.storage import AnyModel
+from promptdiffusion.writing.forms import writer_for
 
 BOUND_TEXTS = 32
 NOTES = [

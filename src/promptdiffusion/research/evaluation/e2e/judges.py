@@ -11,10 +11,10 @@ from promptdiffusion.metrics.diversity import trigrams
 from promptdiffusion.metrics.matching import ends_sentence
 from promptdiffusion.metrics.overlap import CopyFinder
 from promptdiffusion.metrics.tagger import Tagger
+from promptdiffusion.model.runtime import Runtime
 from promptdiffusion.research.evaluation.e2e.control import Output
 from promptdiffusion.research.evaluation.e2e.teacher import Teacher
 from promptdiffusion.research.evaluation.intervals import Score, bootstrap, distinct_count, percentage
-from promptdiffusion.runtime import Runtime
 
 
 class Judges:

@@ -15,7 +15,7 @@ from transformers import AutoModelForCausalLM
 from promptdiffusion.files import cache_folder
 from promptdiffusion.model.batching import group_by_length
 from promptdiffusion.model.pretrained import load_pretrained
-from promptdiffusion.runtime import Runtime
+from promptdiffusion.model.runtime import Runtime
 from promptdiffusion.training.batches import BatchOrder
 from promptdiffusion.training.loop import Objective, run_stage
 from promptdiffusion.training.processes import Processes

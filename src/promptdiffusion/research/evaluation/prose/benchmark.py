@@ -4,7 +4,6 @@ from functools import partial
 from pathlib import Path
 
 from promptdiffusion.errors import PromptDiffusionError
-from promptdiffusion.forms import writer_for
 from promptdiffusion.paper.model import PaperModel
 from promptdiffusion.progress import notify
 from promptdiffusion.research.evaluation.benchmark import Benchmark, in_chunks, with_control
@@ -16,6 +15,7 @@ from promptdiffusion.research.evaluation.report import OURS, Report
 from promptdiffusion.research.evaluation.samples import Sample, TextNames, write_samples
 from promptdiffusion.settings import Settings
 from promptdiffusion.storage import AnyModel
+from promptdiffusion.writing.forms import writer_for
 
 PLAN_ALONE, WITH_WORDING = "plan-alone", "plan-and-wording"
 KINDS = ("movies", "news", "prose", "like", "examples", "prompt")  # of request, whose settings a report states

@@ -16,10 +16,10 @@ from promptdiffusion.model.outside_models import (
     SentenceEmbedder,
     SentimentModel,
 )
+from promptdiffusion.model.runtime import Runtime
 from promptdiffusion.research.evaluation.bleu import bleu
 from promptdiffusion.research.evaluation.intervals import Score, bootstrap, distinct_count, percentage
 from promptdiffusion.research.evaluation.prose.reference import Reference
-from promptdiffusion.runtime import Runtime
 
 MODELS = {
     "fluency": "openai-community/gpt2",

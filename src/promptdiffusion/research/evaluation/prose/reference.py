@@ -12,11 +12,11 @@ from promptdiffusion.data.banking77 import Banking77
 from promptdiffusion.data.corpus import LabelledText, distinct, spread
 from promptdiffusion.data.imdb import IMDB, MOST_WORDS
 from promptdiffusion.data.own_table import label_key
+from promptdiffusion.data.tables.reading import read_columns
 from promptdiffusion.errors import PromptDiffusionError, closest
 from promptdiffusion.metrics.classifier import LabelClassifier
 from promptdiffusion.model.outside_models import SentimentModel
 from promptdiffusion.research.evaluation.intervals import percentage
-from promptdiffusion.tables.reading import read_columns
 
 # Every fourth held-out text of a class has each of these parts, so no text is compared with itself.
 SOURCE, HUMAN_ROW, POOL, EXAMPLE = PARTS = range(4)

@@ -19,12 +19,12 @@ from promptdiffusion.model.backbone import PADDING, padded
 from promptdiffusion.model.decoder import NO_PLAN, PLAN_LOG_SNR, Form
 from promptdiffusion.model.model import Model
 from promptdiffusion.model.search import Slot, search
-from promptdiffusion.planning import PURE_NOISE, Steps, draw_plans, encoded
 from promptdiffusion.progress import notify
-from promptdiffusion.prompting import hidden_for, tokenized
 from promptdiffusion.request import Request
 from promptdiffusion.seeds import derive_seed, seeded_generator
 from promptdiffusion.settings import Sampling, Settings
+from promptdiffusion.writing.planning import PURE_NOISE, Steps, draw_plans, encoded
+from promptdiffusion.writing.prompting import hidden_for, tokenized
 
 FEWEST_FAST_STEPS = 4
 MOST_WATCHED_STEPS = 16

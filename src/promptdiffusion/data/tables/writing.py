@@ -12,9 +12,9 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
+from promptdiffusion.data.tables.table import ABSENT, Table, column_key
 from promptdiffusion.errors import PromptDiffusionError
 from promptdiffusion.files import atomic_path
-from promptdiffusion.tables.table import ABSENT, Table, column_key
 
 SUFFIXES = (".csv", ".tsv", ".jsonl", ".json", ".parquet", ".xlsx")
 MARK = "generated"
@@ -62,7 +62,7 @@ def write_table(path: Path, columns: Sequence[str], rows: Rows, source: Table | 
                 types = source.schema.types[: _shared(columns, source)] if source and source.schema else []
                 _write_parquet(partial, _unique(columns), rows, dict(enumerate(types)))
             elif suffix == ".xlsx":
-                from promptdiffusion.tables.workbooks import write_workbook
+                from promptdiffusion.data.tables.workbooks import write_workbook
 
                 write_workbook(partial, [columns, *([*map(_plain, row)] for row in rows)])
             else:

@@ -10,9 +10,9 @@ import pytest
 
 from promptdiffusion import PromptDiffusionError
 from promptdiffusion.data.own_table import OwnTable, Reading
-from promptdiffusion.tables.headers import Wanted
-from promptdiffusion.tables.reading import open_table
-from promptdiffusion.tables.writing import SUFFIXES, write_grown
+from promptdiffusion.data.tables.headers import Wanted
+from promptdiffusion.data.tables.reading import open_table
+from promptdiffusion.data.tables.writing import SUFFIXES, write_grown
 
 CSV = '\ufeffid;text;label;when\r\n007;" Two\r\nlines; ""quoted"" ";-1;01/02/2024\r\n010;=own;NA;\r\n'
 FORMULAS = ["=1+1", "+ more", "- less", "@SUM(A1)"]

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 from promptdiffusion.progress import notify, progress
 from promptdiffusion.request import Request, Result, TextGenerator
-from promptdiffusion.retrieval import Retriever
 from promptdiffusion.seeds import derive_seed
 from promptdiffusion.settings import Settings
+from promptdiffusion.writing.retrieval import Retriever
 
 MAX_DRAWS = 8  # for each text
 

@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 
 from promptdiffusion import PromptDiffusionError
 from promptdiffusion.data.own_table import MAX_LABELS, OwnTable, Reading
+from promptdiffusion.data.tables.privacy import redact
 from promptdiffusion.files import json_lines
-from promptdiffusion.tables.privacy import redact
 
 ROWS = [
     ('My card, the "gold" one, is lost.', "Lost card"),

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from promptdiffusion.data.tables.table import Table
+from promptdiffusion.data.tables.writing import delimited_lines, free_column, write_table
 from promptdiffusion.files import read_text
-from promptdiffusion.tables.table import Table
-from promptdiffusion.tables.writing import delimited_lines, free_column, write_table
 
 Texts = Iterable[tuple[int, str]]  # each with its index in the run
 

@@ -5,12 +5,12 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+from promptdiffusion.data.tables.delimited import has_columns, read_delimited, sample
+from promptdiffusion.data.tables.headers import LABEL_WORDS, TITLE_ROWS, Wanted
+from promptdiffusion.data.tables.table import ABSENT, Table, column_key
 from promptdiffusion.errors import PromptDiffusionError, first_line
 from promptdiffusion.extras import extra
 from promptdiffusion.files import parse_json
-from promptdiffusion.tables.delimited import has_columns, read_delimited, sample
-from promptdiffusion.tables.headers import LABEL_WORDS, TITLE_ROWS, Wanted
-from promptdiffusion.tables.table import ABSENT, Table, column_key
 
 FORMATS = "CSV, TSV, JSON, JSON Lines, Parquet or xlsx"
 MAX_JSON_KEYS = 1000
@@ -40,7 +40,7 @@ def open_file(path: Path, wanted: Wanted, sheet: str | None = None, encoding: st
     if suffix in _UNREAD_SUFFIXES:
         raise PromptDiffusionError(f"{path} is not a kind of file that can be read; save it as {FORMATS}.")
     if is_workbook(path):
-        from promptdiffusion.tables.workbooks import read_workbook  # large, and `generate` seldom needs it
+        from promptdiffusion.data.tables.workbooks import read_workbook  # large, and `generate` seldom needs it
 
         return read_workbook(path, sheet, wanted)
     if suffix == ".parquet":

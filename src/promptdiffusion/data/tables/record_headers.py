@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from promptdiffusion.data.tables.headers import TITLE_ROWS, Wanted
+from promptdiffusion.data.tables.table import is_blank
 from promptdiffusion.errors import PromptDiffusionError
-from promptdiffusion.tables.headers import TITLE_ROWS, Wanted
-from promptdiffusion.tables.table import is_blank
 
 Rows = Sequence[tuple[int, Sequence[Any]]]  # those that are not empty, with their numbers
 

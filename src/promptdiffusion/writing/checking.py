@@ -10,7 +10,7 @@ from promptdiffusion.metrics.sentences import split_sentences
 from promptdiffusion.model.vocabulary import PLACEHOLDERS
 from promptdiffusion.request import Request
 from promptdiffusion.seeds import derive_seed
-from promptdiffusion.writer import Order, Writer
+from promptdiffusion.writing.writer import Order, Writer
 
 FIRST = "first"
 # Each round's further drafts of a text that still has a fault, and the least temperature that they are drawn at.

@@ -9,10 +9,10 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from promptdiffusion.data.tables.headers import REGULAR_SHARE, SAMPLE_ROWS, Wanted, find_header, regular_width
+from promptdiffusion.data.tables.record_headers import find_record_header
+from promptdiffusion.data.tables.table import Table, cell_too_long
 from promptdiffusion.errors import PromptDiffusionError
-from promptdiffusion.tables.headers import REGULAR_SHARE, SAMPLE_ROWS, Wanted, find_header, regular_width
-from promptdiffusion.tables.record_headers import find_record_header
-from promptdiffusion.tables.table import Table, cell_too_long
 
 SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
 _NO_SEPARATOR = "\x1f"  # in a file of one column, an unquoted comma is part of the text

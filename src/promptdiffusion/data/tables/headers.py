@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from promptdiffusion.tables.table import column_key, is_blank
+from promptdiffusion.data.tables.table import column_key, is_blank
 
 TITLE_ROWS = 20  # at most, above the header
 SAMPLE_ROWS = 200

@@ -6,8 +6,8 @@ import pandas
 import pytest
 
 from promptdiffusion import PromptDiffusionError
-from promptdiffusion.tables.records import read_records
-from promptdiffusion.tables.writing import SUFFIXES, delimited_lines, free_column, write_table
+from promptdiffusion.data.tables.records import read_records
+from promptdiffusion.data.tables.writing import SUFFIXES, delimited_lines, free_column, write_table
 
 CLEAN = "name,food,seats\nThe Mill,,064\nZizzi,Thai,\nAromi,,\n"
 FACTS = [{"name": "The Mill", "seats": "064"}, {"name": "Zizzi", "food": "Thai"}, {"name": "Aromi"}]

@@ -14,9 +14,9 @@ from promptdiffusion.diffusion.samplers import SAMPLERS, sample
 from promptdiffusion.diffusion.schedules import SCHEDULES, noise_levels
 from promptdiffusion.model.backbone import EncodedPrompts
 from promptdiffusion.model.model import Model
-from promptdiffusion.prompting import hidden_for, tokenized
 from promptdiffusion.seeds import seeded_generator
 from promptdiffusion.settings import Sampling, Settings
+from promptdiffusion.writing.prompting import hidden_for, tokenized
 
 AVOIDING = 0.5  # the shift away from a value, where a weight of 2 is a shift of 1 towards it
 PURE_NOISE = -12.0

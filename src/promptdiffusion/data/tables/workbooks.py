@@ -15,10 +15,10 @@ from openpyxl.cell import WriteOnlyCell
 from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 from openpyxl.utils import range_boundaries
 
+from promptdiffusion.data.tables.headers import SAMPLE_ROWS, Wanted, find_header
+from promptdiffusion.data.tables.record_headers import find_record_header
+from promptdiffusion.data.tables.table import Table, is_blank
 from promptdiffusion.errors import PromptDiffusionError, first_line
-from promptdiffusion.tables.headers import SAMPLE_ROWS, Wanted, find_header
-from promptdiffusion.tables.record_headers import find_record_header
-from promptdiffusion.tables.table import Table, is_blank
 
 MAX_ROWS, MAX_CELL_CHARACTERS = 1_048_575, 32_767  # Excel's own
 EXACT_NUMBERS = 10**15  # Excel rounds longer ones

@@ -2,9 +2,7 @@
 
 from collections.abc import Sequence
 
-from promptdiffusion.checking import CheckedWriter
 from promptdiffusion.controls.catalogue import OpenCatalogue
-from promptdiffusion.drawing import Drawing
 from promptdiffusion.model.model import Model
 from promptdiffusion.paper.catalogue import Catalogue
 from promptdiffusion.paper.checks import misses, unchecked
@@ -13,7 +11,9 @@ from promptdiffusion.progress import notify
 from promptdiffusion.request import Request, TextGenerator
 from promptdiffusion.settings import Settings
 from promptdiffusion.storage import AnyModel
-from promptdiffusion.writer import Writer
+from promptdiffusion.writing.checking import CheckedWriter
+from promptdiffusion.writing.drawing import Drawing
+from promptdiffusion.writing.writer import Writer
 
 AnyCatalogue = OpenCatalogue | Catalogue
 

@@ -11,8 +11,8 @@ from pydantic import BaseModel, ValidationError
 
 from promptdiffusion.errors import PromptDiffusionError
 from promptdiffusion.files import read_text, sole_writer, write_text
-from promptdiffusion.pipeline import new_seed
 from promptdiffusion.request import Result
+from promptdiffusion.seeds import new_seed
 
 
 def choose_format(given: str | None, out: Path | None) -> str:

@@ -8,12 +8,12 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from promptdiffusion.data.tables.reading import read_columns
+from promptdiffusion.data.tables.table import as_cell
 from promptdiffusion.errors import PromptDiffusionError
 from promptdiffusion.progress import progress
 from promptdiffusion.request import MAX_EXAMPLE_CHARACTERS, Request
 from promptdiffusion.seeds import derive_seed
-from promptdiffusion.tables.reading import read_columns
-from promptdiffusion.tables.table import as_cell
 
 MAX_TEXTS = 50_000
 BATCH_TEXTS = 16

@@ -8,10 +8,10 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
+from promptdiffusion.data.tables.headers import Wanted
+from promptdiffusion.data.tables.reading import open_file
+from promptdiffusion.data.tables.table import Table, as_cell, column_key, is_blank
 from promptdiffusion.errors import PromptDiffusionError
-from promptdiffusion.tables.headers import Wanted
-from promptdiffusion.tables.reading import open_file
-from promptdiffusion.tables.table import Table, as_cell, column_key, is_blank
 
 _UNNAMED = re.compile(r"\s*|Unnamed: \d+|__index_level_\d+__")  # the last two are pandas' words for no name
 _NO_VALUE = ("n/a", "#n/a", "null", "-")

@@ -1,0 +1,1 @@
+"""The path of a request: prompting, planning, writer, checking, drawing, output."""
