@@ -1,13 +1,17 @@
 import shutil
+from pathlib import Path
 
 import pyarrow.parquet
 import pytest
 
 from promptdiffusion import PromptDiffusionError
 from promptdiffusion.data import ag_news, imdb
-from promptdiffusion.data.ag_news import AGNews, after_headline, clean
+from promptdiffusion.data.ag_news import AGNews, clean
+from promptdiffusion.data.downloads import Source
 from promptdiffusion.data.imdb import IMDB, passages
+from promptdiffusion.data.paper_corpora import open_corpus
 from promptdiffusion.metrics.sentences import is_whole, split_sentences
+from promptdiffusion.training.run_folder import RunFolder
 
 STORY = "The mayor's plan will cost $4 million, she said on Monday."
 
@@ -37,12 +41,6 @@ def test_a_story_with_no_whole_sentence_is_dropped(description):
     assert clean(description) == ""
 
 
-def test_the_hubs_headline_is_cut_at_the_agency():
-    assert after_headline(f"Mayor Has a Plan (AP) AP - {STORY}") == STORY
-    assert after_headline(f"Mayor Has a Plan  OSLO (Reuters) - {STORY}") == STORY
-    assert after_headline(f"Mayor Has a Plan {STORY}") == ""
-
-
 def test_sentences_do_not_end_at_abbreviations():
     sentences = ["Dr. J. Birch left the U.S. Army.", '"Why?"', "Otter Corp. Chief Lee knows!"]
     assert split_sentences(" ".join(sentences)) == sentences
@@ -67,14 +65,29 @@ def test_splits_share_no_text_and_passages_carry_their_sentiment(data_folder):
     assert all(("match" in row.text) == (row.stated == {"topic": "sports"}) for row in news.train)
 
 
-def test_the_hubs_files_give_the_folders_texts(data_folder, tmp_path, monkeypatch):
-    rows = AGNews(data_folder)._read_csv(data_folder / "ag_news" / "train.csv")
-    columns = {"text": [f"A title {text}" for text, _ in rows], "label": [AGNews.classes.index(c) for _, c in rows]}
-    pyarrow.parquet.write_table(pyarrow.table(columns), tmp_path / "news.parquet")
-    monkeypatch.setattr(ag_news, "hub_file", lambda *_: tmp_path / "news.parquet")
+def test_the_downloaded_files_give_the_folders_texts(data_folder, tmp_path, monkeypatch):
+    """Also the stories that name no agency, which are most."""
+    folder = shutil.copytree(data_folder / "ag_news", tmp_path / "ag_news")
+    (folder / "train.csv").write_text((folder / "train.csv").read_text().replace("LIMA (AP) - ", ""))
+    monkeypatch.setattr(ag_news, "SOURCES", {"train.csv": Source((folder / "train.csv").as_uri())})
+    monkeypatch.setenv("PROMPTDIFFUSION_CACHE", str(tmp_path / "cache"))
     monkeypatch.setattr(imdb, "hub_file", lambda *_: data_folder / "imdb" / "train.parquet")
     assert AGNews().train == AGNews(data_folder).train
     assert IMDB().train == IMDB(data_folder).train
+
+
+def test_a_stopped_run_of_format_2_keeps_the_stories_that_it_began_with(tmp_path, monkeypatch):
+    other = STORY.replace(" ", " new ", 1)
+    texts = [f"A Plan (AP) AP - {STORY}", f"A Plan  OSLO (Reuters) - {other}", f"A Plan {other} It names no agency."]
+    pyarrow.parquet.write_table(
+        pyarrow.table({"text": [*texts, "A"], "label": [0, 1, 2, 3]}), tmp_path / "news.parquet"
+    )
+    monkeypatch.setattr(ag_news, "hub_file", lambda *_: tmp_path / "news.parquet")
+    shutil.copytree(Path(__file__).parents[1] / "released" / "stopped.run", tmp_path / "stopped.run")
+    resumed, restarted = (RunFolder(tmp_path / "stopped", resume=on, force=not on) for on in (True, False))
+    news = open_corpus("ag_news", None, resumed.resumes_format_2)
+    assert {row.text for row in news.train + news.dev + news.judge_rows} == {STORY, other}
+    assert type(open_corpus("ag_news", None, restarted.resumes_format_2)) is AGNews
 
 
 def test_a_hub_out_of_reach_names_the_remedy(monkeypatch):

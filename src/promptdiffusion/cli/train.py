@@ -59,7 +59,9 @@ def train(
             )
         run = Run(out, Budget(minutes, steps), Runtime.choose(device, precision), seed, resume=resume, force=force)
         donor = None if start_from is None else RivalFolder.open(start_from)
-        run.train(RivalTraining(RivalJob.of(find_system(system), recipe, data_dir, backbone, tagger, seed), run, donor))
+        rival, is_older = find_system(system), run.folder.resumes_format_2
+        job = RivalJob.of(rival, recipe, data_dir, backbone, tagger, seed, resumes_format_2=is_older)
+        run.train(RivalTraining(job, run, donor))
         notify(f"Saved. See its fields with: promptdiffusion info --model {shlex.quote(str(out))}")
         return
 

@@ -8,13 +8,23 @@ from functools import cached_property
 from pathlib import Path
 
 from promptdiffusion.data.corpus import LabelledText, corpus_file, distinct, percentile, read_classed_parquet
-from promptdiffusion.data.downloads import hub_file
+from promptdiffusion.data.downloads import Source, download, hub_file
 from promptdiffusion.errors import PromptDiffusionError
-from promptdiffusion.files import read_text
+from promptdiffusion.files import cache_folder, read_text
 from promptdiffusion.metrics.sentences import is_whole, split_sentences
 
 FEWEST_WORDS = 8
 _TRAIN, _DEV, _JUDGE = range(65), range(65, 72), range(72, 100)  # percentiles of the training file
+
+# The original files, at the mirror that torchtext uses. The Hugging Face hub's copy runs headline and story together.
+_ADDRESS = (
+    "https://raw.githubusercontent.com/mhjabreel/CharCnn_Keras/555590db4219b1243abb1918effd6a7425a2d75f/"
+    "data/ag_news_csv/"
+)
+SOURCES = {
+    "train.csv": Source(_ADDRESS + "train.csv", "76a0a2d2f92b286371fe4d4044640910a04a803fdd2538e0f3f29a5c6f6b672e"),
+    "test.csv": Source(_ADDRESS + "test.csv", "521465c2428ed7f02f8d6db6ffdd4b5447c1c701962353eb2c40d548c3c85699"),
+}
 
 _BARE_ENTITY = re.compile(r"(?:&| |^)(#\d+;|quot;|amp;|nbsp;|hellip;|gt;|lt;)")  # a space stands for its ampersand
 _MARKUP = re.compile(r"\s*<a href=[^>]*>[A-Z0-9.=]*</a>|<font .*|</?[a-z][^>]*>", re.IGNORECASE)
@@ -31,7 +41,7 @@ _UNTIDY = re.compile(
 
 
 class AGNews:
-    """The corpus from a folder or, with none given, from the Hugging Face hub."""
+    """The corpus from a folder or, with none given, downloaded."""
 
     name, domain, field, classes = "ag_news", "news", "topic", ("world", "sports", "business", "science")
     credit = (
@@ -62,7 +72,7 @@ class AGNews:
     @property
     def extent(self) -> str:
         """Copies of the corpus differ, so this goes beside every figure."""
-        source = "a folder" if self._folder else "the hub's copy, where only stories with an agency's name can be used"
+        source = "a folder" if self._folder else "its original files"
         return (
             f"AG News comes from {source}: {len(self._training_file):,} stories are left of its training file. "
             "The corpus's full training file has 120,000 rows."
@@ -76,16 +86,17 @@ class AGNews:
         return distinct(self._stories("train"))
 
     def _stories(self, split: str) -> list[LabelledText]:
-        if self._folder is None:
-            path = hub_file("fancyzhx/ag_news", f"data/{split}-00000-of-00001.parquet")
-            rows = [(after_headline(text), label) for text, label in read_classed_parquet(path, self.classes)]
-        else:
-            rows = self._read_csv(corpus_file(self._folder, self.name, f"{split}.csv"))
-        cleaned = ((clean(text), label) for text, label in rows)
+        cleaned = ((clean(text), label) for text, label in self._rows(split))
         stories = [LabelledText(text, {}, {self.field: label}, domain=self.domain) for text, label in cleaned if text]
         if not stories:
             raise PromptDiffusionError(f"AG News's {split} file has no whole sentence; use the corpus's own file.")
         return stories
+
+    def _rows(self, split: str) -> list[tuple[str, str]]:
+        name = f"{split}.csv"
+        if self._folder is None:
+            return self._read_csv(download(SOURCES[name], cache_folder() / self.name / name))
+        return self._read_csv(corpus_file(self._folder, self.name, name))
 
     def _read_csv(self, path: Path) -> list[tuple[str, str]]:
         labels = {str(number): name for number, name in enumerate(self.classes, 1)}
@@ -104,10 +115,13 @@ class AGNews:
         return found
 
 
-def after_headline(text: str) -> str:
-    """The hub's copy runs headline and story together. Only an agency's name shows where they meet."""
-    agency = _AGENCY_AFTER_HEADLINE.search(text)
-    return text[agency.end() :] if agency else ""
+class HubAGNews(AGNews):
+    """What a stopped run of format 2 downloaded, and needs to go on: the fifth of the stories that name an agency."""
+
+    def _rows(self, split: str) -> list[tuple[str, str]]:
+        rows = read_classed_parquet(hub_file("fancyzhx/ag_news", f"data/{split}-00000-of-00001.parquet"), self.classes)
+        found = ((_AGENCY_AFTER_HEADLINE.search(text), label) for text, label in rows)
+        return [(agency.string[agency.end() :], label) for agency, label in found if agency]
 
 
 def clean(description: str) -> str:

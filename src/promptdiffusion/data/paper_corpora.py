@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Literal
 
-from promptdiffusion.data.ag_news import AGNews
+from promptdiffusion.data.ag_news import AGNews, HubAGNews
 from promptdiffusion.data.corpus import LabelledText
 from promptdiffusion.data.e2e import E2E
 from promptdiffusion.data.e2e_variants import placeholder_variants, with_variants
@@ -16,7 +16,9 @@ Corpus = E2E | ClassCorpus
 CORPORA: dict[CorpusName, type[Corpus]] = {"e2e": E2E, "imdb": IMDB, "ag_news": AGNews}
 
 
-def open_corpus(name: CorpusName, folder: str | Path | None) -> Corpus:
+def open_corpus(name: CorpusName, folder: str | Path | None, resumes_format_2: bool = False) -> Corpus:
+    if resumes_format_2 and folder is None and name == AGNews.name:
+        return HubAGNews()
     return CORPORA[name](None if folder is None else Path(folder))
 
 

@@ -83,7 +83,7 @@ def train(
         elif start_from is not None:
             raise PromptDiffusionError("With a recipe of the paper's form, --start-from is for a table; give its file.")
         else:
-            run.train(InStages(paper_corpus_job(recipe, data_dir, codec, backbone, tagger, runtime, seed)))
+            run.train(InStages(paper_corpus_job(recipe, data_dir, codec, backbone, tagger, run)))
         return run.out
     own = OwnTable.read(data, reading)
     start = choose_start(start_from, backbone, recipe, run.processes.runtime, run.folder.is_of_paper_form)

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ValidationError
 
 from promptdiffusion.errors import PromptDiffusionError
 from promptdiffusion.files import read_text, write_text
-from promptdiffusion.storage import CONFIG, FORMAT_VERSION, open_folder, refuse_occupied
+from promptdiffusion.storage import CONFIG, FORMAT_VERSION, PAPER_FORMAT, open_folder, refuse_occupied
 
 
 class RunPlan(BaseModel):
@@ -51,6 +51,10 @@ class RunFolder:
     def is_of_paper_form(self) -> bool:
         """Whether it resumes a run of the paper's form, which is the only one that names a tagger."""
         return self._saved is not None and "tagger" in self._saved.settings
+
+    @property
+    def resumes_format_2(self) -> bool:
+        return self._saved is not None and self._saved.format_version == PAPER_FORMAT
 
     def is_finished(self, run_id: str) -> bool:
         if not self._may_be_finished:

@@ -36,6 +36,7 @@ class RivalJob:
         tagger: str,
         seed: int,
         shape: Shape | None = None,
+        resumes_format_2: bool = False,
     ) -> "RivalJob":
         """The recipe gives the corpora and their rule-made variants, so that a rival has the texts that we have."""
         chosen = load_recipe(recipe or DEFAULT_RECIPE)
@@ -44,7 +45,8 @@ class RivalJob:
             raise PromptDiffusionError("A rival is trained for one of the paper's tables; use --recipe e2e or prose.")
         if pretrained and not system.pretrained:
             raise PromptDiffusionError(f"{system.name} is trained from scratch; leave out --backbone.")
-        shape, corpora = shape or system.shape_for(has_records), [open_corpus(n, data_dir) for n in chosen.corpora]
+        shape = shape or system.shape_for(has_records)
+        corpora = [open_corpus(name, data_dir, resumes_format_2) for name in chosen.corpora]
         sources = [text for corpus in corpora for text in training_texts(corpus, chosen.variants, 0, seed)]
         texts = [text for text in tag_texts(sources, Tagger(tagger)) if len(text.words) + 2 <= shape.positions]
         words = commonest_words(texts, shape.words) if system.has_words else ()

@@ -10,11 +10,11 @@ from promptdiffusion.data.paper_corpora import open_corpus, training_texts
 from promptdiffusion.errors import PromptDiffusionError
 from promptdiffusion.metrics.tagger import Tagger
 from promptdiffusion.model.pretrained import lasting_name
-from promptdiffusion.model.runtime import Runtime
 from promptdiffusion.paper.backbone import DEFAULT_BACKBONE, Backbone
 from promptdiffusion.storage import PaperFolder
 from promptdiffusion.training.paper.job import Job, digest_of
 from promptdiffusion.training.paper.recipes import DEFAULT_RECIPE, load_recipe
+from promptdiffusion.training.run import Run
 
 VALIDATION_TEXTS = 32  # of each corpus
 
@@ -25,15 +25,15 @@ def corpus_job(
     codec: str | Path | None,
     backbone: str | Path | None,
     tagger: str,
-    runtime: Runtime,
-    seed: int,
+    run: Run,
 ) -> Job:
+    runtime, seed = run.processes.runtime, run.seed
     chosen, donor = load_recipe(recipe or DEFAULT_RECIPE), None if codec is None else PaperFolder.open(codec)
     if donor is not None:
         chosen = chosen.model_copy(update={"codec": donor.config.codec})
     labeller = Tagger(tagger)
     bart = Backbone(lasting_name(backbone or (donor.config.backbone if donor else DEFAULT_BACKBONE)), runtime)
-    corpora = [open_corpus(name, data_dir) for name in dict.fromkeys(chosen.corpora)]
+    corpora = [open_corpus(name, data_dir, run.folder.resumes_format_2) for name in dict.fromkeys(chosen.corpora)]
     texts = [text for corpus in corpora for text in training_texts(corpus, chosen.variants, chosen.placeholders, seed)]
     fitting = _fitting(texts, chosen.codec.max_tokens, bart)
     random.Random(seed).shuffle(fitting)

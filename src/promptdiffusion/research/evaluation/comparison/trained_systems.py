@@ -52,8 +52,8 @@ class TrainedSystems:
     def ours_at_equal_time(self, table: str) -> tuple[PaperWriter, Training]:
         given, out = self.evaluation, self._folder(table, "promptdiffusion")
         backbone = self.stand_ins.get(DEFAULT_BACKBONE)
-        job = corpus_job(table, given.data_dir, None, backbone, given.tagger, given.runtime, SEED)
-        Run(out, self._budget(), given.runtime, SEED, resume=True, force=False).train(InStages(job))
+        run = Run(out, self._budget(), given.runtime, SEED, resume=True, force=False)
+        run.train(InStages(corpus_job(table, given.data_dir, None, backbone, given.tagger, run)))
         return self._ours(out)
 
     @cached_property
@@ -73,9 +73,10 @@ class TrainedSystems:
         run = Run(out, self._budget(), given.runtime, SEED, resume=True, force=False)
         donor = RivalFolder.open(self._trained_rival(LENDERS[name], table)) if name in LENDERS else None
         pretrained, shape = self.stand_ins.get(str(system.pretrained)), QUICK_SHAPE if self.is_quick else None
-        run.train(
-            RivalTraining(RivalJob.of(system, table, given.data_dir, pretrained, given.tagger, SEED, shape), run, donor)
+        job = RivalJob.of(
+            system, table, given.data_dir, pretrained, given.tagger, SEED, shape, run.folder.resumes_format_2
         )
+        run.train(RivalTraining(job, run, donor))
         return out
 
     def _folder(self, table: str, name: str) -> Path:
