@@ -28,6 +28,9 @@ class Scripted:
     def surprise(self, texts, briefs=None):
         return [float(len(text)) if briefs else 0.0 if "fine" in text else 30.0 for text in texts]
 
+    def nearness(self, texts, briefs):
+        return [float("boiler" in text) for text in texts]
+
 
 def test_a_good_draft_is_not_drawn_again():
     writer = Scripted(lambda order, number: "Orla is 41.")
@@ -60,6 +63,12 @@ def test_among_faultless_drafts_the_likeliest_wins():
 def test_a_draft_that_would_answer_any_prompt_loses_to_a_less_likely_one():
     writer = Scripted(lambda order, number: ["It is fine.", "Fog hides the boats."][number], drafts=2)
     assert CheckedWriter(writer).write([Request(prompt="Describe a harbour.")], [0]) == ["Fog hides the boats."]
+
+
+def test_a_draft_near_its_examples_beats_a_likelier_one():
+    writer = Scripted(lambda order, number: ["My tap drips.", "My boiler drips."][number % 2], drafts=2)
+    asked = [Request(examples=["No hot water."]), Request(prompt="Complain.")]
+    assert CheckedWriter(writer).write(asked, [0, 0]) == ["My boiler drips.", "My tap drips."]
 
 
 @pytest.mark.parametrize("is_checking", [True, False])

@@ -199,3 +199,25 @@ def test_a_filling_does_not_double_the_punctuation(template, text):
 )
 def test_a_word_that_is_joined_to_itself_is_a_repeat(text, repeats):
     assert len(faults_of(text, brief(prompt="Say something."))) == repeats
+
+
+@pytest.mark.parametrize(
+    ("text", "found"),
+    [("Oak Inn is an Oak Inn in Cork.", ["repeats Oak Inn"]), ("Oak Inn is open. Find Oak Inn in Cork.", [])],
+)
+def test_a_subject_may_be_named_again_only_in_another_sentence(text, found):
+    faults = faults_of(text, brief(attributes={"name": "Oak Inn", "city": "Cork"}))
+    assert [fault.description for fault in faults] == found
+
+
+@pytest.mark.parametrize(
+    ("text", "found"),
+    [
+        ("A crowded train has crowded seats.", ["says crowded twice"]),
+        ("The train is crowded. A later train is not.", []),
+        ("Bring your coat and your hat.", []),
+    ],
+)
+def test_a_word_twice_in_a_sentence_makes_another_draft_preferable(text, found):
+    faults = faults_of(text, brief(prompt="Say something."))
+    assert [(fault.description, fault.is_miss) for fault in faults] == [(own, False) for own in found]

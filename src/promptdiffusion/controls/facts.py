@@ -6,6 +6,7 @@ from itertools import chain
 
 from promptdiffusion.controls.control import Brief, Fault, in_words
 from promptdiffusion.metrics.claims import as_truth, mentions, new_names, new_numbers, truth_stated
+from promptdiffusion.metrics.sentences import split_sentences
 
 MOST_FACTS = 8  # in one draft; a longer record is written in parts
 _LIST_BREAK = re.compile(r"\s*[;|]\s*|,\s+|,(?=[^\W\d])|\s+and\s+")
@@ -33,8 +34,12 @@ def faults(text: str, brief: Brief) -> Iterator[Fault]:
         elif not all(mentions(text, item) for item in _LIST_BREAK.split(value) if item):
             yield Fault(f"{field}={value}", lacks=value)
     if not brief.request.edit:
-        for value in (value for field, value in worded.items() if field != _subject(brief.facts)):
-            if mentions(rest, value) and not mentions(" ".join(map(in_words, brief.facts)), value):
+        for field, value in worded.items():
+            # The subject may be named again, but not in the same sentence.
+            is_again = mentions(rest, value) and (
+                field != _subject(brief.facts) or any(len(mentions(s, value)) > 1 for s in split_sentences(text))
+            )
+            if is_again and not mentions(" ".join(map(in_words, brief.facts)), value):
                 yield Fault(f"repeats {value}", is_miss=False)
     truths = [field for field in brief.facts if field not in worded]
     for field in truths:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from promptdiffusion.controls.control import Brief, Fault
-from promptdiffusion.metrics.diversity import repeated_phrases
+from promptdiffusion.metrics.diversity import repeated_phrases, words_said_twice
 
 _ENDS = re.compile(r"""[.!?]["')\u201d]?$""")
 # Such as "rude and rude", or "a blanket and a blanket", but not the idioms that do so.
@@ -28,5 +28,8 @@ def faults(text: str, brief: Brief) -> Iterator[Fault]:
     for match in _SAID_TWICE.finditer(text):
         if match[0].lower() not in given.lower():
             yield Fault(f"repeats {match[1]}", is_miss=False)
+    if not (brief.facts or brief.request.edit or brief.request.fill or brief.request.pos):
+        for word in sorted(words_said_twice(text) - words_said_twice(given)):
+            yield Fault(f"says {word} twice", is_miss=False)
     if not (_ENDS.search(text) or brief.request.texts or brief.request.fill):
         yield Fault("does not end its sentence", is_miss=False)

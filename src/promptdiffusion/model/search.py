@@ -37,15 +37,23 @@ class _Beam(NamedTuple):
 def search(model: Model, memory: Memory, slots: Sequence[Slot], sampling: Sampling) -> list[str]:
     """A temperature is Gumbel noise on the scores: with one beam that is sampling, and with more it varies the search.
 
-    Finished beams leave the batch.
+    Finished beams leave the batch, and so do those that are already too long to win.
     """
     vocabulary, device, limit = model.backbone.vocabulary, memory.states.device, model.config.shape.max_tokens
     generators = [seeded_generator(slot.seed, "tokens") for slot in slots]
-    is_counted = (memory.form.word_count > 0).tolist()
+    counts = memory.form.word_count.tolist()
+
+    def words_in(beam: _Beam) -> int:
+        return vocabulary.words_in(beam.ids, slots[beam.slot].hidden) if counts[beam.slot] else 0
+
+    def merit(beam: _Beam) -> tuple[int, float]:
+        """The length comes first, since a text that runs on past it often has the better mean score."""
+        return -abs(words_in(beam) - counts[beam.slot]), beam.score / len(beam.ids)
+
     live, finished, cache = [_Beam(index) for index in range(len(slots))], [list[_Beam]() for _ in slots], None
     for step in range(limit):
         tokens = [[beam.ids[-1] if step else model.backbone.start_id] for beam in live]
-        words = [[vocabulary.words_in(b.ids, slots[b.slot].hidden) if is_counted[b.slot] else 0] for b in live]
+        words = [[words_in(beam)] for beam in live]
         output = model.decoder(*torch.tensor([tokens, words], device=device), memory, cache, keep=True)
         logits, cache = output.logits[:, -1, : vocabulary.size].float().cpu(), output.past_key_values
         live = [_constrain(logits[row], b, slots[b.slot], vocabulary, sampling, limit) for row, b in enumerate(live)]
@@ -64,7 +72,7 @@ def search(model: Model, memory: Memory, slots: Sequence[Slot], sampling: Sampli
                 beam = live[row]._replace(ids=(*live[row].ids, token), score=score)
                 if token == vocabulary.end_id or step + 1 == limit:
                     finished[slot].append(beam)
-                else:
+                elif not any(words_in(beam) > counts[slot] - merit(done)[0] for done in finished[slot]):
                     parents.append(row)
                     grown.append(beam)
         if not grown:
@@ -76,7 +84,7 @@ def search(model: Model, memory: Memory, slots: Sequence[Slot], sampling: Sampli
                 cache.cross_attention_cache.reorder_cache(kept)
                 memory = memory.select(kept)
         live = grown
-    winners = [max(beams, key=lambda beam: beam.score / len(beam.ids)) for beams in finished]
+    winners = [max(beams, key=merit) for beams in finished]
     return [vocabulary.decode(beam.ids, slot.hidden) for beam, slot in zip(winners, slots, strict=True)]
 
 

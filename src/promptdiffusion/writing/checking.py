@@ -17,6 +17,7 @@ FIRST = "first"
 REDRAWS = ((2, 0.3), (4, 0.6))
 FORCED_DRAWS = ((2, 0.0), (4, 0.6), (4, 0.9))
 STOCK_DISCOUNT = 0.75  # of the likelihood that a draft has with no prompt
+NEARNESS_WEIGHT = 8.0  # of a draft's cosine with its class, against its loss a token
 MOST_EDITED_WORDS = 45  # at once; a longer text is edited a sentence at a time
 _LINE = re.compile(r"(\s*(?:[-*>]\s+|#+\s+|\d+[.)]\s+)?)(.*?)(\s*)")
 
@@ -86,9 +87,14 @@ class CheckedWriter:
                 text.text, text.faults = drafts[index], faults
 
     def _misfits(self, drafts: Sequence[str], briefs: Sequence[Brief]) -> list[float]:
-        """By likelihood alone, a stock phrase that would answer any prompt wins."""
+        """By likelihood alone, a stock phrase that would answer any prompt wins, or a text of a neighbouring class."""
         pairs = zip(self._writer.surprise(drafts, briefs), self._writer.surprise(drafts), strict=True)
-        return [as_answer - STOCK_DISCOUNT * as_any_text for as_answer, as_any_text in pairs]
+        misfits = [as_answer - STOCK_DISCOUNT * as_any_text for as_answer, as_any_text in pairs]
+        classed = [row for row, b in enumerate(briefs) if (b.request.examples or b.labels) and not b.request.prompt]
+        cosines = self._writer.nearness([drafts[row] for row in classed], [briefs[row] for row in classed])
+        for row, cosine in zip(classed, cosines, strict=True):
+            misfits[row] -= NEARNESS_WEIGHT * cosine
+        return misfits
 
     def _is_ranked(self, order: Order) -> bool:
         return self._is_checking and order.sampling.drafts > 1 and not order.brief.request.fill

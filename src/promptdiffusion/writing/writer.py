@@ -118,8 +118,19 @@ class Writer:
         return list(zip((-levels).sigmoid().tolist(), texts, strict=True))
 
     def expected_plans(self, requests: Sequence[Request]) -> Tensor:
+        return self._expected([self.brief(request, 0) for request in requests])
+
+    def nearness(self, texts: Sequence[str], briefs: Sequence[Brief]) -> list[float]:
+        """The cosine of each text's plan with the plan that the denoiser expects for its brief."""
+        cosines, size = list[float](), self._settings.batch_size
+        for start in range(0, len(texts), size):
+            plans, expected = self.encode(texts[start : start + size]), self._expected(briefs[start : start + size])
+            cosines += torch.cosine_similarity(plans[:, 0], expected[:, 0]).tolist()
+        return cosines
+
+    def _expected(self, briefs: Sequence[Brief]) -> Tensor:
         with self._running():
-            prompts = encoded(self.model, [self.brief(request, 0) for request in requests])
+            prompts = encoded(self.model, briefs)
             return estimate(
                 self.model.denoiser.bind(prompts), torch.zeros_like(prompts.anchor), torch.tensor(PURE_NOISE)
             )
