@@ -71,6 +71,14 @@ def test_a_draft_near_its_examples_beats_a_likelier_one():
     assert CheckedWriter(writer).write(asked, [0, 0]) == ["My boiler drips.", "My tap drips."]
 
 
+@pytest.mark.parametrize(
+    ("keep", "text"), [([], "Fog hides the boats."), (["tea"], "Fog hides the boats. I like tea.")]
+)
+def test_a_second_sentence_that_fits_worse_is_dropped_unless_it_is_needed(keep, text):
+    writer = Scripted(lambda order, number: "Fog hides the boats. I like tea.", drafts=2)
+    assert CheckedWriter(writer).write([Request(prompt="Describe a harbour.", keep=keep)], [0]) == [text]
+
+
 @pytest.mark.parametrize("is_checking", [True, False])
 def test_an_edit_keeps_headings_list_marks_and_line_breaks(is_checking):
     writer = Scripted(lambda order, number: order.brief.request.edit.replace("big", "large"))

@@ -4,6 +4,7 @@ from promptdiffusion import PromptDiffusionError, Request
 from promptdiffusion.controls import facts, faults_of, fill, prompt_for
 from promptdiffusion.controls.catalogue import OpenCatalogue
 from promptdiffusion.controls.control import Brief
+from promptdiffusion.controls.instruction import in_first_person
 from promptdiffusion.controls.rewrite import exact_strings
 from promptdiffusion.metrics.claims import respelt
 
@@ -221,3 +222,18 @@ def test_a_subject_may_be_named_again_only_in_another_sentence(text, found):
 def test_a_word_twice_in_a_sentence_makes_another_draft_preferable(text, found):
     faults = faults_of(text, brief(prompt="Say something."))
     assert [(fault.description, fault.is_miss) for fault in faults] == [(own, False) for own in found]
+
+
+@pytest.mark.parametrize(
+    ("prompt", "changed"),
+    [
+        ("Tell your vet that you are late.", "Tell my vet that I am late."),
+        ("Thank Al for lending you his van.", "Thank Al for lending me his van."),
+        ('Tell your fans "your tickets are here".', 'Tell my fans "your tickets are here".'),
+        ("Can you write a thank you note?", None),
+        ("Explain why you should floss.", None),
+        ("Tell my client: your order is ready.", None),
+    ],
+)
+def test_a_prompts_you_becomes_i_only_where_it_is_the_writer(prompt, changed):
+    assert in_first_person(prompt) == (changed or prompt)

@@ -29,7 +29,8 @@ def faults(text: str, brief: Brief) -> Iterator[Fault]:
         if match[0].lower() not in given.lower():
             yield Fault(f"repeats {match[1]}", is_miss=False)
     if not (brief.facts or brief.request.edit or brief.request.fill or brief.request.pos):
-        for word in sorted(words_said_twice(text) - words_said_twice(given)):
+        unpaired = re.sub(r"\b(\w+) and \1\b", r"\1", text)  # those were judged above
+        for word in sorted(words_said_twice(unpaired) - words_said_twice(given)):
             yield Fault(f"says {word} twice", is_miss=False)
     if not (_ENDS.search(text) or brief.request.texts or brief.request.fill):
         yield Fault("does not end its sentence", is_miss=False)

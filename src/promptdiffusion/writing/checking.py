@@ -78,6 +78,11 @@ class CheckedWriter:
         owners = [(text, number) for text, count in wanted for number in range(count)]
         orders = [_another(text.order, round_, n, temperature) for text, n in owners]
         drafts = self._writer.drafts(orders)
+        # After its first sentence, an answer to a prompt often drifts, so that sentence alone competes too.
+        for owner, order, draft in list(zip(owners, orders, drafts, strict=True)):
+            first, *rest = split_sentences(draft)
+            if rest and self._is_ranked(order) and order.brief.request.prompt and not order.brief.request.edit:
+                owners, orders, drafts = [*owners, owner], [*orders, order], [*drafts, first]
         ranked = [index for index, order in enumerate(orders) if self._is_ranked(order)]
         losses = self._misfits([drafts[index] for index in ranked], [orders[index].brief for index in ranked])
         loss_of = dict(zip(ranked, losses, strict=True))

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy, pad
 
-from promptdiffusion.controls import examples, fill, prompt_for
+from promptdiffusion.controls import examples, fill, instruction, prompt_for
 from promptdiffusion.controls.control import Brief
 from promptdiffusion.diffusion.process import add_noise
 from promptdiffusion.diffusion.samplers import estimate
@@ -57,6 +57,8 @@ class Writer:
             others = [value for value in classes.get(field, ()) if value not in avoided]
             if others and len(others) < len(classes[field]) and field not in request.attributes:
                 instead[field] = others[derive_seed(seed, field) % len(others)]
+        if request.prompt and not request.edit:
+            request = request.model_copy(update={"prompt": instruction.in_first_person(request.prompt)})
         brief = Brief.of(request, classes)
         return replace(brief, labels=brief.labels | instead)
 
