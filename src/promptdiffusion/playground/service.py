@@ -31,7 +31,7 @@ class Service:
         return self._model.generate([*map(self._resolved, requests)], n=n, seed=seed, settings=settings)
 
     def watch(self, request: RequestLike, seed: int | None) -> list[tuple[float, str]]:
-        """It ends on the first text that `generate` writes for the same seed."""
+        """It ends on the first draft that `generate` writes for the same seed."""
         (result,) = self.generate([request], 1, seed, verify=False)
         return [*self._writer.watch(result.request, result.seed), (0.0, result.text)]
 

@@ -123,7 +123,7 @@ class DefaultsRun:
         by_task = {}
         for name, title in CURVES.items():
             task = getattr(self._tasks, name)()
-            requests = min(len(task.requests), max(self._benchmark.outputs // 6, 2))  # each has 44 texts written
+            requests = min(len(task.requests), max(self._benchmark.outputs // 3, 2))  # each has 44 texts written
             by_task[title] = curves.measure(name, task, self._systems, self._quality, requests)
             count = requests * curves.TEXTS_EACH
             report.add(f"curves-{name}", f"Plan or temperature: {title}", count, curves.as_rows(by_task[title]))
