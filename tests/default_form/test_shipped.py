@@ -75,3 +75,15 @@ def test_the_example_table_is_described(cli, tmp_path):
     assert cli("generate", "--records", EXAMPLES / "products.csv", "--out", tmp_path / "out.csv", "--seed", 1)[0] == 0
     rows = list(csv.DictReader((tmp_path / "out.csv").read_text(encoding="utf-8-sig").splitlines()))
     assert [row["product"] in row["text"] and row["price"] in row["text"] for row in rows] == [True] * 3
+
+
+def test_a_price_in_yen_is_not_taken_for_the_name(model):
+    for text in texts_of(model, {"attributes": {"name": "東京ラーメン", "dish": "miso ramen", "price": "¥980"}}, n=2):
+        assert 0 <= text.find("東京ラーメン") < text.find("¥980")
+        assert "$" not in text
+
+
+def test_an_edit_drops_a_value_and_keeps_the_rest(model):
+    request = {"edit": "The Mill is a pub near Tate Modern that serves Italian food.", "avoid": {"food": "Italian"}}
+    (text,) = texts_of(model, request)
+    assert [word in text for word in ("The Mill", "Tate Modern", "Italian")] == [True, True, False]

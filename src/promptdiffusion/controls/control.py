@@ -20,6 +20,7 @@ class Brief:
     request: Request
     labels: dict[str, str]
     facts: dict[str, str]
+    shows_avoided: bool = True  # whether the prompt names the values that an edit must drop
 
     @classmethod
     def of(cls, request: Request, classes: Classes) -> "Brief":

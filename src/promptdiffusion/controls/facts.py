@@ -9,6 +9,7 @@ from promptdiffusion.metrics.claims import as_truth, mentions, new_names, new_nu
 from promptdiffusion.metrics.sentences import split_sentences
 
 MOST_FACTS = 8  # in one draft; a longer record is written in parts
+_RARE_CURRENCY = re.compile(r"^[\u00a5\u20a0-\u20ab\u20ad-\u20bf] ?(?=\d)")
 _LIST_BREAK = re.compile(r"\s*[;|]\s*|,\s+|,(?=[^\W\d])|\s+and\s+")
 
 
@@ -52,6 +53,13 @@ def faults(text: str, brief: Brief) -> Iterator[Fault]:
     if brief.facts and not brief.may_invent:
         given = brief.given_words
         yield from (Fault(f"adds {added}") for added in (*new_numbers(text, given), *new_names(text, given)))
+
+
+def stand_ins(brief: Brief) -> dict[str, str]:
+    """Prices in dollars for those whose sign the model cannot spell. As placeholders, it would take them for names."""
+    swaps = {value: _RARE_CURRENCY.sub("$", value) for value in brief.facts.values() if _RARE_CURRENCY.match(value)}
+    is_unique = len(set(swaps.values())) == len(swaps) and not any(own in brief.given_words for own in swaps.values())
+    return swaps if is_unique else {}
 
 
 def in_parts(facts: dict[str, str]) -> list[dict[str, str]]:

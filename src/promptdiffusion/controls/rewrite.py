@@ -2,14 +2,16 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from difflib import SequenceMatcher
 
 from promptdiffusion.controls.control import Brief, Fault, in_words
-from promptdiffusion.metrics.claims import NEGATION, as_truth, names, new_names, new_numbers, numbers
+from promptdiffusion.metrics.claims import NEGATION, as_truth, mentions, names, new_names, new_numbers, numbers
 from promptdiffusion.metrics.matching import bare, has_phrase
 from promptdiffusion.metrics.overlap import words
 
 _CODE_OR_WORD = re.compile(r"`[^`]+`|\S+")
+_LEADS_IN = re.compile(r"(?: (?:in|at|on|near|by|from|for|until|with)(?: the)?)? $")
 _IS_EXACT = re.compile(r"[\d@#{}`_\u2190-\U0010ffff]|://|^www\.")
 
 
@@ -18,9 +20,9 @@ def piece(brief: Brief) -> str:
     if not request.edit:
         return ""
     dropped = [f"{in_words(field)} = {value}" for field, values in request.avoid.items() for value in values]
-    changes = [f"Leave out: {'; '.join(dropped)}."] * bool(dropped) + [f"Instruction: {request.prompt}"] * bool(
-        request.prompt
-    )
+    changes = [f"Leave out: {'; '.join(dropped)}."] * bool(dropped and brief.shows_avoided) + [
+        f"Instruction: {request.prompt}"
+    ] * bool(request.prompt)
     task = "Edit this text" if changes or brief.facts or brief.labels else "Say this in other words"
     return " ".join([*changes, f"{task}: {request.edit}"])
 
@@ -50,6 +52,17 @@ def faults(text: str, brief: Brief) -> Iterator[Fault]:
         steps = [step[0] for step in SequenceMatcher(None, words(request.edit), words(text)).get_opcodes()]
         if "delete" in steps or steps.count("replace") != len(brief.facts):
             yield Fault("does not swap one value for another", is_miss=False)
+
+
+def without_avoided(brief: Brief) -> Brief:
+    """With the values to drop struck out of the source, for when the model will not stop copying them."""
+    source = brief.request.edit or ""
+    for value in (value for values in brief.request.avoid.values() for value in values if as_truth(value) is None):
+        for match in reversed(mentions(source, value)):
+            source = _LEADS_IN.sub("", source[: match.start()]) + source[match.end() :]
+    if source.strip() in ("", (brief.request.edit or "").strip()):
+        return brief
+    return replace(brief, request=brief.request.model_copy(update={"edit": source.strip()}), shows_avoided=False)
 
 
 def exact_strings(text: str) -> list[str]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from promptdiffusion.controls import facts, faults_of
+from promptdiffusion.controls import facts, faults_of, rewrite
 from promptdiffusion.controls.control import Brief, Fault
 from promptdiffusion.metrics.sentences import split_sentences
 from promptdiffusion.model.vocabulary import PLACEHOLDERS
@@ -67,7 +67,9 @@ class CheckedWriter:
         for number, (count, temperature) in enumerate(FORCED_DRAWS):
             for text in texts:
                 lacking = dict.fromkeys([*text.order.forced, *(fault.lacks for fault in text.misses if fault.lacks)])
-                text.order = text.order._replace(forced=tuple(lacking)[:PLACEHOLDERS])
+                text.order = text.order._replace(
+                    brief=rewrite.without_avoided(text.order.brief), forced=tuple(lacking)[:PLACEHOLDERS]
+                )
             self._draw([(text, count) for text in texts if text.misses], f"forced {number}", temperature)
 
     def _begin(self, brief: Brief, seed: int) -> _Text:

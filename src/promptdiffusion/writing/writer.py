@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy, pad
 
-from promptdiffusion.controls import examples, fill, instruction, prompt_for
+from promptdiffusion.controls import examples, facts, fill, instruction, prompt_for
 from promptdiffusion.controls.control import Brief
 from promptdiffusion.diffusion.process import add_noise
 from promptdiffusion.diffusion.samplers import estimate
@@ -167,8 +167,11 @@ class Writer:
         self, orders: Sequence[Order], plans: Tensor | None = None, log_snr: Tensor | None = None
     ) -> list[str]:
         model, sampling = self.model, orders[0].sampling
-        briefs, seeds = [order.brief for order in orders], [order.seed for order in orders]
-        slots = [Slot(o.seed, hidden_for(o.brief, model.backbone.vocabulary, o.forced), len(o.forced)) for o in orders]
+        briefs, seeds = [*map(_spellable, orders)], [order.seed for order in orders]
+        slots = [
+            Slot(order.seed, hidden_for(brief, model.backbone.vocabulary, order.forced), len(order.forced))
+            for order, brief in zip(orders, briefs, strict=True)
+        ]
         # Texts that share a prompt share its encoding.
         keys = [(repr(brief), slot.hidden) for brief, slot in zip(briefs, slots, strict=True)]
         distinct = dict(zip(keys, briefs, strict=True))
@@ -183,7 +186,7 @@ class Writer:
                 z = add_noise(z, sampling.noise_scale * noise.to(z), log_snr)
             memory = model.decoder.read(prompts, z, log_snr, Form.of([brief.request for brief in briefs]))
             texts = search(model, memory, slots, sampling)
-        return [_finished(text, brief) for text, brief in zip(texts, briefs, strict=True)]
+        return [_finished(text, order.brief) for text, order in zip(texts, orders, strict=True)]
 
     @contextmanager
     def _running(self) -> Iterator[None]:
@@ -191,6 +194,13 @@ class Writer:
             yield
 
 
+def _spellable(order: Order) -> Brief:
+    swaps = {value: other for value, other in facts.stand_ins(order.brief).items() if value not in order.forced}
+    return replace(order.brief, facts={field: swaps.get(value, value) for field, value in order.brief.facts.items()})
+
+
 def _finished(text: str, brief: Brief) -> str:
+    for value, stand_in in sorted(facts.stand_ins(brief).items(), key=lambda swap: -len(swap[1])):
+        text = text.replace(stand_in, value)
     text = respelt(text, brief.facts.values())
     return fill.filled(text, brief.request.fill) if brief.request.fill else text
