@@ -6,7 +6,7 @@ RESULTS := --out benchmarks --page docs/comparison.md --work runs/reproduce
 .PHONY: demo serve test test-slow lint reproduce rescore
 
 demo: .venv/installed
-	$(BIN)/promptdiffusion generate --set product="ZenBook 14" --set "battery life=12 hours" --set "weight=1.2 kg" -n 2 --seed 1
+	$(BIN)/promptdiffusion generate --set product="ZenBook 14" --set "battery life=12 hours" --set "weight=1.2 kg" -n 2 --unique --seed 1
 	$(BIN)/promptdiffusion generate --records examples/products.csv --seed 1
 	$(BIN)/promptdiffusion generate "Write a complaint about a late parcel." -n 2 --seed 1
 	$(BIN)/promptdiffusion generate --example "My boiler makes a banging noise." --example "No hot water since Monday." --example "The radiators stay cold." -n 2 --seed 1
