@@ -2,16 +2,16 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from promptdiffusion.augmentation.destination import Destination
 from promptdiffusion.augmentation.drafts import SavedDrafts
 from promptdiffusion.augmentation.gain import Gain, check_measurable, hold_out, read_test
-from promptdiffusion.augmentation.growing import DRAFTING, Grower
+from promptdiffusion.augmentation.growing import COOLER, DRAFTING, Grower
 from promptdiffusion.augmentation.quota import Quota
-from promptdiffusion.augmentation.screening import Screen
+from promptdiffusion.augmentation.screening import NOVELTY, Screen
 from promptdiffusion.data.corpus import LabelledText
 from promptdiffusion.data.own_table import Label, OwnTable, Reading, label_name, label_of
 from promptdiffusion.data.tables.writing import mark_column
@@ -21,7 +21,7 @@ from promptdiffusion.model.outside_models import DEFAULT_EMBEDDER, SentenceEmbed
 from promptdiffusion.model.runtime import Runtime
 from promptdiffusion.progress import notify
 from promptdiffusion.request import Request
-from promptdiffusion.storage import open_model
+from promptdiffusion.storage import PaperFolder, open_model
 from promptdiffusion.training.budget import Budget
 from promptdiffusion.training.run import Run
 from promptdiffusion.training.table import announce
@@ -112,10 +112,15 @@ def augment(
             run.train(start.job(own, fitted, reading, seed))
         # From its files, so that a resumed run has the same rounded weights.
         folder = open_model(model or destination.model)
-        writer = writer_for(folder.load(runtime, start.backbone_name).for_generation(), DRAFTING)
-        identity = f"{folder.weights_sha256} {runtime.precision} {DRAFTING}"
+        # The default form roams far from its row unaided, and to push it further gives vague rows.
+        is_paper = isinstance(folder, PaperFolder)
+        drafting, novelty = (DRAFTING, NOVELTY) if is_paper else (replace(DRAFTING, temperature=COOLER), 0.0)
+        writer = writer_for(folder.load(runtime, start.backbone_name).for_generation(), drafting)
+        identity = f"{folder.weights_sha256} {runtime.precision} {drafting}"
         drafts = SavedDrafts(writer, identity, destination.drafts)
-        screen = Screen(fitted.texts, [text.text for text in whole.texts.values()], similarity, writer.surprise)
+        screen = Screen(
+            fitted.texts, [text.text for text in whole.texts.values()], similarity, writer.surprise, novelty
+        )
         new = Grower(drafts, folder.config.catalogue, fitted.texts, screen, seed).grow(wanted)
         destination.write(whole, [(text.text, label_of(text)) for text in new])
         destination.discard_drafts()

@@ -16,6 +16,7 @@ from promptdiffusion.settings import Settings
 from promptdiffusion.writing.forms import AnyCatalogue
 
 DRAFTING = Settings(batch_size=128, temperature=1.0)
+COOLER = 0.6  # the temperature for the default form
 DRAFTS_A_ROW, FEWEST_DRAFTS = 9, 36
 ROUNDS = 3
 

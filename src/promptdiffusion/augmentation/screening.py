@@ -31,10 +31,11 @@ class Screen:
         originals: Iterable[str],
         embedder: SentenceEmbedder,
         surprise: Callable[[Sequence[str]], list[float]],
+        novelty: float = NOVELTY,
     ) -> None:
         """It learns the labels from `rows`. No draft may copy one of them, or one of `originals`."""
         self.dropped: Counter[str] = Counter()
-        self._embedder, self._surprise = embedder, surprise
+        self._embedder, self._surprise, self._novelty = embedder, surprise, novelty
         self._originals, self._admitted = CopyFinder({*originals, *(row.text for row in rows)}), CopyFinder()
         sample = [row.text for row in spread(rows, 5000)]
         lengths = [len(words(text)) for text in sample]
@@ -57,7 +58,7 @@ class Screen:
         meant = _margins(self._by_meaning, self._embed(drafts), labels)
         faults = [fault or (OTHER_LABEL if margin < 0 else "") for fault, margin in zip(faults, meant, strict=True)]
         self.dropped.update(filter(None, faults))
-        worths = np.minimum(meant, SURE) - NOVELTY * _margins(self._by_words, drafts, labels)
+        worths = np.minimum(meant, SURE) - self._novelty * _margins(self._by_words, drafts, labels)
         kept = [index for index, fault in enumerate(faults) if not fault]
         worths[kept] -= FLUENCY * np.array(self._surprise([drafts[index] for index in kept]))
         return [None if fault else float(worth) for fault, worth in zip(faults, worths, strict=True)]
