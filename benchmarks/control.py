@@ -25,11 +25,10 @@ from promptdiffusion.metrics.overlap import COPY_ROUGE_L, rouge_l, words
 from promptdiffusion.paper.checks import misses
 from promptdiffusion.paper.facts import facts_of
 from promptdiffusion.paper.writer import PaperWriter
-from promptdiffusion.research.evaluation.intervals import percentage
-from promptdiffusion.research.evaluation.prose.judges import Judges
-from promptdiffusion.research.evaluation.prose.reference import of_corpus
-from promptdiffusion.research.evaluation.report import markdown_row, score_cell
-from promptdiffusion.research.evaluation.samples import TextNames
+from promptdiffusion.research.intervals import percentage
+from promptdiffusion.research.report import markdown_row, score_cell
+from promptdiffusion.research.tasks.prose.judges import Judges
+from promptdiffusion.research.tasks.prose.reference import of_corpus
 from promptdiffusion.storage import PAPER_MODEL
 
 FIRST_WORDS = "Luigi's Saffron Otter Harbour Golden Mama's Crooked Zürich Jade O'Malley's".split()  # noqa: SIM905
@@ -249,7 +248,7 @@ def fast():
             f"{corpus.name}/samples/promptdiffusion/label.jsonl",
         )
         lines = [json.loads(line) for line in (Path(__file__).parent / path).read_text("utf-8").splitlines()]
-        text_names = TextNames(reference)
+        text_names = reference.names
         requests = [text_names.with_known_examples(Request(**line["request"])) for line in lines]
         labels, seeds = [request.attributes[corpus.field] for request in requests], [line["seed"] for line in lines]
         for name, texts in {

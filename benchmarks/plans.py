@@ -22,7 +22,7 @@ from promptdiffusion.model.outside_models import SentenceEmbedder
 from promptdiffusion.model.runtime import Runtime
 from promptdiffusion.paper.backbone import DEFAULT_BACKBONE, Backbone
 from promptdiffusion.paper.projections import Gist
-from promptdiffusion.research.evaluation.latents import round_trip
+from promptdiffusion.research.latents import round_trip
 from promptdiffusion.settings import Sampling
 from promptdiffusion.training.loop import run_stage
 from promptdiffusion.training.paper.encoded_corpus import encode_corpus

@@ -28,6 +28,8 @@ from promptdiffusion.cli.main import main
 from promptdiffusion.model.runtime import Runtime
 from promptdiffusion.paper.backbone import Backbone
 
+pytest_plugins = ["tiny_default_model"]
+
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("seeded")
 torch.set_num_threads(1)

@@ -1,147 +1,115 @@
+import csv
 import json
-import shutil
 
-import numpy
+import openpyxl
 import pytest
 import torch
 
-from promptdiffusion import PromptDiffusion, PromptDiffusionError, Request, Settings
-from promptdiffusion.model.runtime import Runtime
+from promptdiffusion import PromptDiffusion, PromptDiffusionError, Settings, UnmetRequestError
+from promptdiffusion.writing.writer import Writer
 
-THAI = {"attributes": {"food": "thai"}}
-MIXED = [THAI, {"length": 7}, {"pos": "NOUN VERB NOUN NOUN ADP DET NOUN PUNCT"}, THAI | {"examples": ["<mask> </s>"]}]
-
-
-def texts(results):
-    return [result.text for result in results]
+UNCHECKED = Settings(verify=False)
 
 
-def test_results_come_in_the_order_asked(pipeline):
-    results = pipeline.generate([THAI, Request(length=7)], n=2, seed=0)
-    assert [result.request for result in results] == [Request(attributes={"food": "Thai"})] * 2 + [
-        Request(length=7)
-    ] * 2
-    assert pipeline.generate([]) == []
+@pytest.fixture
+def listing(monkeypatch):
+    """A writer that lists the facts, and cannot leave a name out of a text about a ghost."""
+
+    def drafts(self, orders):
+        values = [", ".join(order.brief.facts.values()) for order in orders]
+        return [f"{own} by Hamlet." if "ghost" in own else f"{own}." for own in values]
+
+    monkeypatch.setattr(Writer, "drafts", drafts)
 
 
-def test_a_seed_repeats_a_run_and_its_neighbour_shares_nothing(pipeline):
-    first, again, neighbour = (pipeline.generate(THAI, n=6, seed=seed) for seed in (1, 1, 2))
-    assert first == again
-    assert len({result.seed for result in first + neighbour}) == 12
-    assert not set(texts(first)) & set(texts(neighbour))
+def test_a_result_can_be_repeated_though_no_seed_was_given(tiny):
+    sampled = Settings(verify=False, temperature=5)  # so that no seed gives one text three times
+    first = tiny.generate("Say hello.", n=3, settings=sampled)
+    assert tiny.generate(first[0].request, n=3, seed=first[0].run_seed, settings=sampled) == first
+    assert len({result.text for result in first}) > 1
 
 
-@pytest.mark.parametrize("sampler", ["ancestral", "ddim", "dpm2m"])
-def test_batch_size_does_not_change_a_text(pipeline, sampler):
-    runs = [
-        pipeline.generate(MIXED, n=2, seed=0, settings=Settings(sampler=sampler, batch_size=size)) for size in (1, 8)
-    ]
-    assert runs[0] == runs[1]
+def test_a_stream_writes_only_what_is_taken_from_it(tiny, monkeypatch):
+    sizes, drafts = [], Writer.drafts
+    monkeypatch.setattr(Writer, "drafts", lambda self, orders: sizes.append(len(orders)) or drafts(self, orders))
+    stream = tiny.stream("Say hello.", n=1000, seed=0, settings=Settings(verify=False, batch_size=2))
+    assert [next(stream).index for _ in range(3)] == [0, 1, 2]
+    assert sum(sizes) == 4
 
 
-@pytest.mark.parametrize("precision", ["bf16", "fp16"])
-@pytest.mark.parametrize("fast", [False, True])
-def test_reduced_precision_runs_every_kind_of_request(multitask_folder, precision, fast):
-    model = PromptDiffusion.from_pretrained(multitask_folder, precision=precision, fast=fast)
-    requests = [request | THAI for request in MIXED]
-    results = model.generate(requests, n=3, seed=0, settings=Settings(temperature=0))
-    assert len(results) == 12
-    assert sum("Thai" in text for text in texts(results)) >= 9
-
-
-def test_the_prompt_reaches_the_text_only_through_the_latent(pipeline):
-    def fixed_latent(denoiser, levels, noise):
-        return torch.ones_like(noise())
-
-    other = {"attributes": {"name": "Quince"}, "examples": ["A pub."]}
-    first, second = (pipeline.generate(r, seed=0, settings=Settings(sampler=fixed_latent)) for r in (THAI, other))
-    assert texts(first) == texts(second)
-
-
-def test_a_researcher_can_pass_a_denoiser(pipeline):
-    class Negated:
-        def bind(self, prompts, latent_mask):
-            trained = pipeline.denoiser.bind(prompts, latent_mask)
-            return lambda z_t, log_snr: -trained(z_t, log_snr)
-
-    own = pipeline.generate(THAI, n=4, seed=0, settings=Settings(denoiser=Negated()))
-    assert texts(own) != texts(pipeline.generate(THAI, n=4, seed=0))
-
-
-def test_unique_redraws_duplicates_and_reports_a_shortfall(pipeline, monkeypatch, capfd):
-    monkeypatch.setattr(
-        "promptdiffusion.paper.writer.PaperWriter.write", lambda _, __, seeds: [str(s % 6) for s in seeds]
-    )
-    assert len(set(texts(pipeline.generate(THAI, n=4, seed=0)))) < 4
-    assert len(set(texts(pipeline.generate(THAI, n=4, seed=0, settings=Settings(unique=True))))) == 4
-    assert "Only" not in capfd.readouterr().err
-    assert sorted(texts(pipeline.generate(THAI, n=9, seed=0, settings=Settings(unique=True)))) == list("012345")
-    assert "Only 6 of 9" in capfd.readouterr().err
-
-
-def test_a_long_example_is_cut_with_a_notice(pipeline, capfd):
-    pipeline.generate({"examples": ["pub " * 30]}, seed=0)
-    assert "by 6 tokens" in capfd.readouterr().err
-
-
-def test_a_bad_request_is_named_by_its_number(pipeline):
-    with pytest.raises(PromptDiffusionError, match="Request 2: Unknown field"):
-        pipeline.generate([THAI, {"attributes": {"colour": "red"}}])
+def test_plans_go_out_and_come_back(tiny):
+    plans = tiny.encode(["A pub by the park.", "A robot found a comet.", "A pub by the park."])
+    texts = tiny.decode(plans)
+    assert plans.shape == (3, 1, 32)
+    assert texts[0] == texts[2] != texts[1]
+    with pytest.raises(PromptDiffusionError, match="finite tensor"):
+        tiny.decode(plans[..., :5])
 
 
 @pytest.mark.parametrize(
-    "given", [None, float("nan"), numpy.float32("nan"), numpy.array(1.5), numpy.zeros(2), [numpy.array(["A pub."])]]
-)
-def test_what_is_no_text_is_refused(pipeline, given):
-    calls = [
-        lambda: pipeline.generate(given),
-        lambda: pipeline.edit(given),
-        lambda: pipeline.blend(given, "A pub."),
-        lambda: pipeline.blend("A pub.", given),
-        lambda: pipeline.encode(given),
-        lambda: pipeline.generate(THAI, retrieve_from=["A pub.", given]),
-        lambda: pipeline.generate(THAI, retrieve_from=numpy.array(0) if given is None else given),
-    ]
-    for call in calls:
-        with pytest.raises(PromptDiffusionError):
-            call()
-
-
-def test_a_card_that_cuda_cannot_start_is_not_chosen(monkeypatch):
-    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
-    assert Runtime.choose().device.type != "cuda"
-    with pytest.raises(PromptDiffusionError, match="not available"):
-        Runtime.choose("cuda")
-
-
-def test_saving_a_loaded_model_writes_the_same_files(pipeline, model_folder, tmp_path):
-    pipeline.save_pretrained(tmp_path)
-    assert {f.name: f.read_bytes() for f in tmp_path.iterdir()} == {
-        f.name: f.read_bytes() for f in model_folder.iterdir()
-    }
-    with pytest.raises(PromptDiffusionError, match="already holds"):
-        pipeline.save_pretrained(tmp_path)
-
-
-def with_config(**changes):
-    return lambda content: json.dumps(json.loads(content) | changes).encode()
-
-
-@pytest.mark.parametrize(
-    ("file", "spoil", "message"),
+    ("sampler", "message"),
     [
-        ("model.safetensors", lambda content: content[:-9], "checksum"),
-        ("config.json", lambda content: content[:40], "not JSON"),
-        ("config.json", lambda content: b"[]", "no promptdiffusion format version"),
-        ("config.json", with_config(format_version=4, novelty=1), "format version 4.*upgrade"),
-        ("config.json", with_config(format_version=1), "format version 1.*train it again"),
-        ("config.json", with_config(catalogue=None), "catalogue"),
-        ("config.json", with_config(denoiser={"width": 64}), "do not fit"),
+        (lambda denoiser, levels, noise: noise() * torch.nan, "NaN"),
+        (lambda denoiser, levels, noise: noise()[0], "shape"),
     ],
 )
-def test_a_damaged_folder_names_its_cause(model_folder, tmp_path, file, spoil, message):
-    folder = shutil.copytree(model_folder, tmp_path / "model")
-    (folder / file).write_bytes(spoil((folder / file).read_bytes()))
+def test_a_broken_sampler_gets_a_clear_error(tiny, sampler, message):
     with pytest.raises(PromptDiffusionError, match=message):
-        PromptDiffusion.from_pretrained(folder)
+        tiny.generate("Say hello.", settings=Settings(sampler=sampler))
+
+
+@pytest.mark.parametrize("steering", [{"weights": {"colour": 4}}, {"avoid": {"colour": "blue"}}])
+def test_weights_and_avoided_values_move_the_plan(tiny, steering):
+    plans = []
+
+    def sampler(denoiser, levels, noise):
+        plans.append(denoiser(noise(), torch.zeros(1)))
+        return plans[-1]
+
+    for request in ({}, {}, steering):
+        tiny.generate(
+            {"attributes": {"colour": "red"}} | request, seed=0, settings=Settings(sampler=sampler, verify=False)
+        )
+    assert plans[0].equal(plans[1])
+    assert not plans[0].allclose(plans[2])
+
+
+def test_a_saved_copy_writes_the_same(tiny, tmp_path):
+    tiny.save_pretrained(tmp_path)
+    copy = PromptDiffusion.from_pretrained(tmp_path, device="cpu", precision="fp32")
+    assert copy.generate("Hi.", n=2, seed=0, settings=UNCHECKED) == tiny.generate(
+        "Hi.", n=2, seed=0, settings=UNCHECKED
+    )
+
+
+def test_another_backbone_is_refused(tiny_folder, backbones):
+    with pytest.raises(PromptDiffusionError, match="do not fit"):
+        PromptDiffusion.from_pretrained(tiny_folder, backbone=backbones["bart"])
+
+
+def test_an_unmet_request_is_an_error_that_holds_the_other_texts(tiny, listing):
+    with pytest.raises(UnmetRequestError, match=r"Request 1: .*adds Hamlet") as raised:
+        tiny.generate([{"attributes": {"kind": "ghost"}}, {"attributes": {"kind": "king"}}])
+    assert [result.text for result in raised.value.results] == ["king."]
+
+
+def test_a_batch_writes_the_others_and_fails(cli, tiny_folder, listing, tmp_path):
+    requests = tmp_path / "requests.jsonl"
+    requests.write_text("".join(json.dumps({"attributes": {"kind": kind}}) + "\n" for kind in ("ghost", "king")))
+    status, out, err = cli("generate", "--model", tiny_folder, "--requests", requests, "--seed", 0)
+    assert (status, out.strip()) == (1, "king.")
+    assert "line 1" in err and "adds Hamlet" in err
+
+
+def test_records_keep_their_columns_and_a_text_stays_text(cli, tiny_folder, listing, tmp_path):
+    table = tmp_path / "stock.csv"
+    table.write_text("sku;item;size\n007;=mug;\n008;Łyżka;12 cm\n", encoding="utf-8")
+    flags = ["generate", "--model", tiny_folder, "--records", table, "--column", "item", "--column", "size"]
+    assert [cli(*flags, "--out", tmp_path / name)[0] for name in ("out.csv", "out.xlsx")] == [0, 0]
+    content = (tmp_path / "out.csv").read_text(encoding="utf-8-sig")
+    rows = list(csv.DictReader(content.splitlines(), delimiter=content[3]))
+    assert [(row["sku"], row["text"]) for row in rows] == [("007", "'=mug."), ("008", "Łyżka, 12 cm.")]
+    cell = openpyxl.load_workbook(tmp_path / "out.xlsx").active["D2"]
+    assert (cell.value, cell.data_type) == ("=mug.", "s")
+    assert "--force" in cli(*flags, "--out", tmp_path / "out.csv")[2]
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["out.csv", "out.xlsx", "stock.csv"]

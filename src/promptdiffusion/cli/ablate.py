@@ -28,12 +28,12 @@ def ablate(
     from promptdiffusion.data.imdb import IMDB
     from promptdiffusion.extras import extra
     from promptdiffusion.model.runtime import Runtime
-    from promptdiffusion.research.evaluation.benchmark import Benchmark, require_domain
-    from promptdiffusion.research.evaluation.prose.ablations import run_ablations
-    from promptdiffusion.research.evaluation.prose.guidance_plot import plot_guidance
-    from promptdiffusion.research.evaluation.prose.judges import Judges
-    from promptdiffusion.research.evaluation.prose.reference import of_corpus
-    from promptdiffusion.research.evaluation.report import check_destination, write_report
+    from promptdiffusion.research.ablations import run_ablations
+    from promptdiffusion.research.harness import Benchmark, require_domain
+    from promptdiffusion.research.report import check_destination, write_report
+    from promptdiffusion.research.tasks.prose.guidance_plot import plot_guidance
+    from promptdiffusion.research.tasks.prose.judges import Judges
+    from promptdiffusion.research.tasks.prose.reference import of_corpus
     from promptdiffusion.storage import PaperFolder
     from promptdiffusion.training.budget import Budget
 

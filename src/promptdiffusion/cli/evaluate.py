@@ -45,9 +45,9 @@ def evaluate(
     """Score a model, or anyone's texts, on unseen subjects or on the paper's two tables."""
     from promptdiffusion.errors import PromptDiffusionError
     from promptdiffusion.model.runtime import Runtime
-    from promptdiffusion.research.evaluation.benchmark import CHUNK
-    from promptdiffusion.research.evaluation.report import check_destination, write_report
-    from promptdiffusion.research.evaluation.run import Evaluation
+    from promptdiffusion.research.harness import CHUNK
+    from promptdiffusion.research.report import check_destination, write_report
+    from promptdiffusion.research.run import Evaluation
     from promptdiffusion.settings import Settings
 
     settings = Settings(

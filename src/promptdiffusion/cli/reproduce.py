@@ -40,13 +40,13 @@ def reproduce(
     """Train, sample and score every system of the paper's two tables. It goes on from where it stopped."""
     from promptdiffusion.model.runtime import Runtime
     from promptdiffusion.research.baselines.systems import SYSTEMS
-    from promptdiffusion.research.evaluation.comparison.entries import check_finished, entries
-    from promptdiffusion.research.evaluation.comparison.page import write_page
-    from promptdiffusion.research.evaluation.comparison.sampling import SampleWriter
-    from promptdiffusion.research.evaluation.comparison.scoring import score_all
-    from promptdiffusion.research.evaluation.comparison.tasks import ComparedTasks
-    from promptdiffusion.research.evaluation.comparison.trained_systems import TrainedSystems
-    from promptdiffusion.research.evaluation.run import Evaluation
+    from promptdiffusion.research.comparison.entries import check_finished, entries
+    from promptdiffusion.research.comparison.page import write_page
+    from promptdiffusion.research.comparison.sampling import SampleWriter
+    from promptdiffusion.research.comparison.scoring import score_all
+    from promptdiffusion.research.comparison.tasks import ComparedTasks
+    from promptdiffusion.research.comparison.trained_systems import TrainedSystems
+    from promptdiffusion.research.run import Evaluation
 
     if rescore and (no_scores or system or table):
         raise PromptDiffusionError("--rescore is for all the samples; leave out --no-scores, --system and --table.")

@@ -1,0 +1,31 @@
+"""Published figures, as their authors give them. None was measured here."""
+
+from promptdiffusion.research.report import OURS
+
+# Accuracy / perplexity. GPT-2's are from Li et al. 2022, Table 2, and the rest from Mirbeygi and Beigy, Table 1.
+_TABLE_1 = {
+    "gpt2": ("72.5 / 2.87", "89.5 / 4.72", "98.1 / 3.84"),
+    "gpt2-beam": ("89.9 / 1.78", "93.0 / 3.31", "100 / 1.83"),
+    "pplm": ("9.9 / 5.32",),
+    "fudge": ("69.9 / 2.83", "27 / 7.96", "46.9 / 3.11"),
+    "diffusion-lm": ("81.2 / 2.55", "90 / 5.16", "99.9 / 2.16"),
+    "diffusion-lm-bert": ("77.4 / 2.68", "86.2 / 5.43", "99.9 / 2.68"),
+    "masked-diffusion-lm-bert": ("82.9 / 2.30", "92.9 / 4.78", "100 / 2.08"),
+    "diffusion-lef": ("81.7 / 2.46", "91.2 / 5.09", "99.9 / 2.14"),
+    "diffusion-lef-bert": ("82.4 / 2.32", "92.4 / 4.82", "100 / 2.10"),
+    OURS: ("83 / 2.30", "92.5 / 4.7", "99.9 / 2"),
+}
+# BLEU-4 / ROUGE-L / BERTScore, from Mirbeygi and Beigy, Table 2.
+_TABLE_2 = {
+    "pplm": ("1.6 / 19 / 41", "2 / 20 / 43"),
+    "fudge": ("1.8 / 20 / 43", "2.1 / 22 / 46"),
+    "diffusion-lm": ("7 / 28 / 89", "7.5 / 29 / 90"),
+    "gpt2": ("6.1 / 26 / 88", "6.8 / 27 / 89"),
+    OURS: ("10 / 30 / 92", "11 / 31 / 91"),
+}
+QUOTED = {
+    f"{system}/{task}": figures
+    for table, tasks in ((_TABLE_1, ("semantic", "pos", "length")), (_TABLE_2, ("sentiment", "topic")))
+    for system, row in table.items()
+    for task, figures in zip(tasks, row, strict=False)
+}

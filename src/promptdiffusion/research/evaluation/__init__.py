@@ -1,1 +1,0 @@
-"""The benchmarks, their judges and reports."""
