@@ -15,11 +15,11 @@ UNCHECKED = Settings(verify=False)
 def listing(monkeypatch):
     """A writer that lists the facts, and cannot leave a name out of a text about a ghost."""
 
-    def drafts(self, orders):
+    def alternatives(self, orders):
         values = [", ".join(order.brief.facts.values()) for order in orders]
-        return [f"{own} by Hamlet." if "ghost" in own else f"{own}." for own in values]
+        return [[f"{own} by Hamlet." if "ghost" in own else f"{own}."] for own in values]
 
-    monkeypatch.setattr(Writer, "drafts", drafts)
+    monkeypatch.setattr(Writer, "alternatives", alternatives)
 
 
 def test_a_result_can_be_repeated_though_no_seed_was_given(tiny):
@@ -30,8 +30,8 @@ def test_a_result_can_be_repeated_though_no_seed_was_given(tiny):
 
 
 def test_a_stream_writes_only_what_is_taken_from_it(tiny, monkeypatch):
-    sizes, drafts = [], Writer.drafts
-    monkeypatch.setattr(Writer, "drafts", lambda self, orders: sizes.append(len(orders)) or drafts(self, orders))
+    sizes, write = [], Writer.alternatives
+    monkeypatch.setattr(Writer, "alternatives", lambda self, own: sizes.append(len(own)) or write(self, own))
     stream = tiny.stream("Say hello.", n=1000, seed=0, settings=Settings(verify=False, batch_size=2))
     assert [next(stream).index for _ in range(3)] == [0, 1, 2]
     assert sum(sizes) == 4

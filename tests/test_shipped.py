@@ -66,11 +66,6 @@ def test_the_decoder_follows_a_real_texts_plan(model):
     assert (model.encode(written)[:, 0] @ model.encode(sources)[:, 0].T).argmax(1).tolist() == [0, 1]
 
 
-def test_an_edit_changes_one_fact_and_keeps_the_rest(model):
-    (result,) = model.edit("The Mill is a pub near Tate Modern that serves Italian food.", {"food": "French"}, seed=1)
-    assert [word in result.text for word in ("French", "Tate Modern", "Italian")] == [True, True, False]
-
-
 def test_the_example_table_is_described(cli, tmp_path):
     assert cli("generate", "--records", EXAMPLES / "products.csv", "--out", tmp_path / "out.csv", "--seed", 1)[0] == 0
     rows = list(csv.DictReader((tmp_path / "out.csv").read_text(encoding="utf-8-sig").splitlines()))

@@ -7,7 +7,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from promptdiffusion.controls.catalogue import OpenCatalogue
+from promptdiffusion.data.tables.table import as_cell
 from promptdiffusion.errors import PromptDiffusionError, UnmetRequestError
+from promptdiffusion.model.model import Model
 from promptdiffusion.model.runtime import Runtime
 from promptdiffusion.request import MAX_EXAMPLES, Request, Result, blend_requests
 from promptdiffusion.seeds import derive_seed, new_seed
@@ -15,6 +18,7 @@ from promptdiffusion.settings import PromptedDenoiser, Settings
 from promptdiffusion.storage import AnyModel, open_model, refuse_occupied, save_model
 from promptdiffusion.writing.forms import AnyCatalogue, drawing_for, writer_for
 from promptdiffusion.writing.retrieval import Retriever, check_texts
+from promptdiffusion.writing.steering import Classifier
 
 MAX_TEXTS = 10_000_000
 
@@ -120,6 +124,15 @@ class PromptDiffusion:
         )
         return [text for batch in batches for text in writer.from_plans(*batch)]
 
+    def fit_classifier(self, texts: Iterable[str], labels: Iterable[object]) -> Classifier:
+        """A classifier of these labelled texts' plans. Its `towards(label)` is a guide for `Settings(guides=...)`."""
+        if not isinstance(self._model, Model):
+            raise PromptDiffusionError("A model of the paper's form takes no guides; use the default model.")
+        names = [as_cell(f"Label {number}", label) for number, label in enumerate(_one_or_many(labels), 1)]
+        if not all(names):
+            raise PromptDiffusionError(f"Label {names.index('') + 1} is empty; give it, or leave its text out.")
+        return Classifier.fit(self.encode, list(_one_or_many(texts)), names)
+
     def edit(
         self,
         text: str,
@@ -173,6 +186,8 @@ def check_requests(
             raise PromptDiffusionError(f"{place}: {error}" if place else str(error)) from None
         if settings.closeness and not (checked[-1].like or is_retrieving):
             raise PromptDiffusionError("closeness is to the text to resemble, but there is none; give one with --like.")
+        if settings.guides and (checked[-1].edit or not isinstance(catalogue, OpenCatalogue)):
+            raise PromptDiffusionError("Guides steer new texts of the default model; leave them out here.")
         if is_retrieving and checked[-1].edit:
             raise PromptDiffusionError("An edit follows its own text; leave out --retrieve-from.")
         if is_retrieving and checked[-1].like and len(checked[-1].examples) == MAX_EXAMPLES:

@@ -233,6 +233,11 @@ class Result:
         return bool(self.misses) and not self.text
 
     @property
+    def is_unchanged(self) -> bool:
+        """It is an edit's own source, as when no draft passed the checks."""
+        return self.text == self.request.edit
+
+    @property
     def failure(self) -> str:
         return f"No draft met the request ({'; '.join(self.misses)[:300]}); loosen it, or try another seed."
 

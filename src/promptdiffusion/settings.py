@@ -1,6 +1,9 @@
 """How to generate: a model's defaults, and a caller's changes to them."""
 
+import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Protocol
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
@@ -9,8 +12,10 @@ from torch import Tensor
 from promptdiffusion.diffusion.process import Denoiser
 from promptdiffusion.diffusion.samplers import SAMPLERS, Sampler
 from promptdiffusion.errors import PromptDiffusionError, closest, first_line
+from promptdiffusion.request import MAX_WEIGHT
 
 MAX_BATCH_SIZE = 1024
+DEFAULT_CHECKER = "cross-encoder/nli-deberta-v3-xsmall"
 
 
 class Frozen(BaseModel):
@@ -47,6 +52,30 @@ class PromptedDenoiser(Protocol):
     def bind(self, prompts: Any, latent_mask: Tensor, /) -> Denoiser: ...
 
 
+@dataclass(frozen=True, eq=False, repr=False)
+class Guide:
+    """One label of a linear classifier on plans."""
+
+    matrix: Tensor  # [labels, D]
+    bias: Tensor
+    label: int
+    weight: float
+    texts: Sequence[str]  # that the classifier was fitted to
+    plans: Tensor  # theirs, [texts, D]
+
+    def log_shares(self, plans: Tensor) -> Tensor:
+        """Each plan's log probability of each label."""
+        return (plans @ self.matrix.T + self.bias).log_softmax(-1)
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.weight <= MAX_WEIGHT:
+            raise PromptDiffusionError(f"A guide's weight is {self.weight}; use 0 to {MAX_WEIGHT}.")
+
+    def __repr__(self) -> str:
+        """A resumed run knows its guides by this."""
+        return f"Guide({self.label=}, {self.weight=}, {zlib.crc32(self.matrix.numpy().tobytes()):x})"
+
+
 @dataclass(frozen=True, kw_only=True)
 class Settings:
     """`None` leaves the model's default, which depends on the kind of request."""
@@ -62,13 +91,17 @@ class Settings:
     plan_log_snr: float | None = None
     drafts: int | None = None
     denoiser: PromptedDenoiser | None = None
+    guides: Sequence[Guide] = ()
     batch_size: int = 32
     allow_unknown: bool = False
     unique: bool = False
     verify: bool | None = None  # None: on, but for a model of the paper's form
+    checker: str | Path = DEFAULT_CHECKER  # the model, or its folder, that checks an edit's meaning
 
     def __post_init__(self) -> None:
         self._over(Sampling())
+        if not (isinstance(self.guides, Sequence) and all(isinstance(guide, Guide) for guide in self.guides)):
+            raise PromptDiffusionError("guides is a list; make each with model.fit_classifier(...).towards(label).")
         if not 1 <= self.batch_size <= MAX_BATCH_SIZE:
             raise PromptDiffusionError(f"batch_size is {self.batch_size}; use 1 to {MAX_BATCH_SIZE}.")
 

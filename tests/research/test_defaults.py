@@ -48,5 +48,5 @@ def test_the_benchmark_scores_kept_samples_again_without_writing(
     status, tables, _ = cli(*flags)
     scores = json.loads((tmp_path / "scores.json").read_text())["scores"]
     assert (status, [*scores["sentiment"]]) == (0, ["promptdiffusion", "checking off", "untuned backbone", "human"])
-    monkeypatch.delattr(Writer, "drafts")
+    monkeypatch.delattr(Writer, "alternatives")
     assert cli(*flags)[1] == tables

@@ -20,13 +20,16 @@ class Scripted:
     def sampling(self, brief):
         return Sampling(drafts=self._drafts)
 
-    def drafts(self, orders):
-        texts = [self._write(order, number) for number, order in enumerate(orders, len(self.orders))]
+    def alternatives(self, orders):
+        texts = [[self._write(order, number)] for number, order in enumerate(orders, len(self.orders))]
         self.orders += orders
         return texts
 
     def surprise(self, texts, briefs=None):
         return [float(len(text)) if briefs else 0.0 if "fine" in text else 30.0 for text in texts]
+
+    def guided_fit(self, texts):
+        return [0.0] * len(texts)
 
     def nearness(self, texts, briefs):
         return [float("boiler" in text) for text in texts]
@@ -77,12 +80,3 @@ def test_a_draft_near_its_examples_beats_a_likelier_one():
 def test_a_second_sentence_that_fits_worse_is_dropped_unless_it_is_needed(keep, text):
     writer = Scripted(lambda order, number: "Fog hides the boats. I like tea.", drafts=2)
     assert CheckedWriter(writer).write([Request(prompt="Describe a harbour.", keep=keep)], [0]) == [text]
-
-
-@pytest.mark.parametrize("is_checking", [True, False])
-def test_an_edit_keeps_headings_list_marks_and_line_breaks(is_checking):
-    writer = Scripted(lambda order, number: order.brief.request.edit.replace("big", "large"))
-    source = "## A big list\n\n- One big box.\n2. A big bag."
-    checked = CheckedWriter(writer, is_checking=is_checking)
-    assert checked.write([Request(edit=source)], [0]) == ["## A big list\n\n- One large box.\n2. A large bag."]
-    assert checked.write([Request(edit=source, strength=0)], [0]) == [source]

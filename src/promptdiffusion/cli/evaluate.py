@@ -13,7 +13,7 @@ from promptdiffusion.metrics.tagger import DEFAULT_TAGGER
 def evaluate(
     out: Annotated[Path, Option(help="A folder for the samples, scores.json and report.md.")],
     corpus: Annotated[
-        str | None, Option(help="defaults, e2e, imdb, ag_news or banking77. Default: that of --samples, or e2e.")
+        str | None, Option(help="defaults, edits, e2e, imdb, ag_news or banking77. Default: that of --samples, or e2e.")
     ] = None,
     task: Annotated[list[str] | None, Option(help="One of the corpus's tasks; repeatable. Default: all.")] = None,
     samples: Annotated[Path | None, Option(help="Score this file of another system's texts, not a model.")] = None,

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from promptdiffusion.cli import options
+from promptdiffusion.data.own_table import Reading
 from promptdiffusion.data.tables.records import Records, read_records
 from promptdiffusion.errors import PromptDiffusionError
 from promptdiffusion.files import json_lines
@@ -32,16 +33,21 @@ def generate(
     pos: Annotated[str | None, Option(help='Universal POS tags, such as "PROPN AUX DET NOUN PUNCT".')] = None,
     keep: options.Keep = None,
     avoid: options.Avoid = None,
+    steer_from: Annotated[Path | None, Option(help="A table of your own texts and their labels.")] = None,
+    steer: Annotated[
+        list[str] | None, Option(metavar="COLUMN=LABEL", help="A label of --steer-from to write towards; repeatable.")
+    ] = None,
+    text_column: options.TextColumn = None,
     weight: Annotated[
-        list[str] | None, Option(metavar="FIELD=WEIGHT", help="How much an attribute counts, 0 to 5; usually 1.")
+        list[str] | None, Option(metavar="FIELD=WEIGHT", help="How much a --set or --steer counts, 0 to 5; usually 1.")
     ] = None,
     requests: Annotated[Path | None, Option(help="A JSON Lines file with one request a line.")] = None,
     n: Annotated[int, Option("-n", help="Texts for each request.")] = 1,
     seed: options.Seed = None,
-    format_: Annotated[str | None, Option("--format", help="text or jsonl. Default: by --out, else text.")] = None,
-    out: Annotated[Path | None, Option(help="Write to this file as the run goes.")] = None,
-    resume: Annotated[bool, Option("--resume", help="Continue an interrupted run into --out.")] = False,
-    force: Annotated[bool, Option("--force", help="Replace --out.")] = False,
+    format_: options.Format = None,
+    out: options.Out = None,
+    resume: options.ResumeOut = False,
+    force: options.ReplaceOut = False,
     unique: options.Unique = False,
     verify: options.Verify = None,
     allow_unknown: options.AllowUnknown = False,
@@ -63,6 +69,7 @@ def generate(
     embedder: options.EmbedderOption = None,
 ) -> None:
     """Write texts from a prompt, facts, examples or keywords. All of these combine."""
+    steered, weights = options.pairs(steer, "--steer"), options.pairs(weight, "--weight")
     flags: dict[str, Any] = {
         "prompt": prompt,
         "fill": fill,
@@ -74,21 +81,16 @@ def generate(
         "pos": pos,
         "keep": keep,
         "avoid": options.avoided(avoid),
-        "weights": options.pairs(weight, "--weight"),
+        "weights": {field: own for field, own in weights.items() if field not in steered},
     }
     if requests is not None and (records or any(value not in (None, {}, []) for value in flags.values())):
         raise PromptDiffusionError("--requests does not combine with other controls; put them in its lines.")
-    if records is None and (column or sheet or encoding):
+    if records is None and (column or (steer_from is None and (sheet or encoding))):
         raise PromptDiffusionError("--column, --sheet and --encoding are for a table; give it as --records.")
-    if resume and out is None:
-        raise PromptDiffusionError("--resume continues a file; name it with --out.")
-    for role, path in {
-        "requests file": requests,
-        "table of records": records,
-        "file to retrieve from": retrieve_from,
-    }.items():
-        if out is not None and path is not None and out.resolve() == path.resolve():
-            raise PromptDiffusionError(f"--out is the {role} itself; choose another.")
+    if bool(steered) != bool(steer_from) or (text_column and not steer_from):
+        raise PromptDiffusionError("Steering needs a table and a label; give --steer-from FILE --steer COLUMN=LABEL.")
+    tables = {"table of records": records, "table to steer by": steer_from}
+    options.protect_inputs(out, {"requests file": requests, "file to retrieve from": retrieve_from, **tables})
 
     asked: Iterable[tuple[str, Any]] = [("", flags)] if requests is None else json_lines(requests)
     table = None
@@ -96,9 +98,12 @@ def generate(
         read = read_records(records, column or (), sheet, encoding)
         table, asked = read.table, _of_records(read, flags)
 
+    from promptdiffusion.cli.steering import read_steers
     from promptdiffusion.cli.writing import Writing
     from promptdiffusion.settings import Settings
 
+    sheet, encoding = (None, None) if records else (sheet, encoding)
+    reading = Reading(sheet=sheet, encoding=encoding, text_column=text_column, label_columns=[*steered])
     settings = Settings(
         guidance=guidance,
         steps=steps,
@@ -122,6 +127,7 @@ def generate(
         backbone=backbone,
         embedder=embedder,
         records=table,
+        steers=read_steers(steer_from, reading, steered, weights) if steer_from else (),
         format_=format_,
         system=system,
         retrieve_from=retrieve_from,

@@ -15,7 +15,10 @@ Set = Annotated[
 Avoid = Annotated[list[str] | None, Option(metavar="FIELD=VALUE", help="A value to steer away from; repeatable.")]
 Keep = Annotated[list[str] | None, Option(metavar="PHRASE", help="Write this word for word; repeatable.")]
 Seed = Annotated[int | None, Option(help="Repeats a run. Default: a new one, which is printed.")]
-Format = Annotated[str | None, Option("--format", help="text or jsonl.")]
+Format = Annotated[str | None, Option("--format", help="text or jsonl. Default: by --out, else text.")]
+Out = Annotated[Path | None, Option(help="Write to this file as the run goes.")]
+ResumeOut = Annotated[bool, Option("--resume", help="Continue an interrupted run into --out.")]
+ReplaceOut = Annotated[bool, Option("--force", help="Replace --out.")]
 Unique = Annotated[bool, Option("--unique", help="Redraw duplicates.")]
 AllowUnknown = Annotated[bool, Option("--allow-unknown", help="Accept a label that a model of your table never saw.")]
 Verify = Annotated[
@@ -69,6 +72,12 @@ def label_columns(given: list[str] | None, no_labels: bool) -> list[str] | None:
     if given and no_labels:
         raise PromptDiffusionError("Both --label-column and --no-labels are given; keep one.")
     return [] if no_labels else given or None
+
+
+def protect_inputs(out: Path | None, inputs: dict[str, Path | None]) -> None:
+    for role, path in inputs.items():
+        if out is not None and path is not None and out.resolve() == path.resolve():
+            raise PromptDiffusionError(f"--out is the {role} itself; choose another.")
 
 
 def avoided(given: list[str] | None) -> dict[str, list[str]]:

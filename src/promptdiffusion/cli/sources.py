@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from promptdiffusion.cli.steering import Steer
 from promptdiffusion.errors import PromptDiffusionError
 from promptdiffusion.model.runtime import Runtime
 from promptdiffusion.pipeline import PromptDiffusion, RequestLike, check_requests
@@ -24,6 +25,9 @@ class OurSource:
 
     def load(self, runtime: Runtime, backbone: str | None, embedder: str | None) -> None:
         self._pipeline = PromptDiffusion(self._folder.load(runtime, backbone, embedder), fast=self._fast)
+
+    def steer(self, steers: Sequence[Steer]) -> None:
+        self._settings = replace(self._settings, guides=[steer.guide(self._pipeline) for steer in steers])
 
     def stream(
         self, requests: Sequence[Request], n: int, seed: int, own_texts: Sequence[str], start: int, seen: set[str]
@@ -58,6 +62,10 @@ class RivalSource:
 
     def load(self, runtime: Runtime, backbone: str | None, embedder: str | None) -> None:
         self._rival = self._folder.load(runtime, backbone)
+
+    def steer(self, steers: Sequence[Steer]) -> None:
+        if steers:
+            raise PromptDiffusionError("--steer is not for rivals; leave it out.")
 
     def stream(
         self, requests: Sequence[Request], n: int, seed: int, own_texts: Sequence[str], start: int, seen: set[str]

@@ -1,7 +1,7 @@
 """Results as a table: the user's records with a text beside each, or the texts alone."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,27 +9,36 @@ from typing import Any
 from promptdiffusion.data.tables.table import Table
 from promptdiffusion.data.tables.writing import delimited_lines, free_column, write_table
 from promptdiffusion.files import read_text
+from promptdiffusion.writing.output import mark_of
 
-Texts = Iterable[tuple[int, str]]  # each with its index in the run
+Lines = Iterable[Mapping[str, Any]]  # results, as in JSON Lines
 
 
 @dataclass(frozen=True)
 class TextTable:
     records: Table | None
     n: int
+    rows: Sequence[int]  # of `records`, one for each request
+    is_edit: bool
 
     def write(self, path: Path, lines: Path) -> None:
         """From the JSON lines that the run wrote as it went."""
         written = (json.loads(line) for line in read_text(lines).split("\n") if line)
-        write_table(path, *self._content((line["index"], line["text"]) for line in written), self.records)
+        write_table(path, *self._content(written), self.records)
 
-    def as_csv(self, texts: Texts) -> str:
-        return delimited_lines(*self._content(texts), self.records)
+    def as_csv(self, lines: Lines) -> str:
+        return delimited_lines(*self._content(lines), self.records)
 
-    def _content(self, texts: Texts) -> tuple[list[str], list[Sequence[Any]]]:
-        """A record that got no text keeps its row."""
+    def _content(self, lines: Lines) -> tuple[list[str], list[Sequence[Any]]]:
+        """A record that got no text keeps its row. An edit has a row for each version that was found."""
+        added = ["edited", "note"] if self.is_edit else ["text"]
+        cells = {line["index"]: [line["text"], mark_of(line)][: len(added)] for line in lines}
         if self.records is None:
-            return ["text"], [[text] for _, text in texts]
-        found, rows = dict(texts), self.records.rows
-        columns = [*self.records.columns, free_column(self.records, "text")]
-        return columns, [[*rows[index // self.n], found.get(index, "")] for index in range(len(rows) * self.n)]
+            return added, [*cells.values()]
+        empty, rows = [""] * len(added), list[Sequence[Any]]()
+        firsts = {row: number * self.n for number, row in enumerate(self.rows)}
+        for row, record in enumerate(self.records.rows):
+            own = [cells.get(firsts[row] + turn, empty) for turn in range(self.n)] if row in firsts else []
+            own = [found for found in own if found != empty or not self.is_edit]
+            rows += ([*record, *found] for found in own or [empty])
+        return [*self.records.columns, *(free_column(self.records, name) for name in added)], rows

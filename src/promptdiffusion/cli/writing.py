@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from promptdiffusion.cli.sources import open_source
+from promptdiffusion.cli.steering import Steer
 from promptdiffusion.cli.table_output import TextTable
 from promptdiffusion.data.tables.table import Table
 from promptdiffusion.data.tables.writing import SUFFIXES, check_suffix
@@ -16,7 +17,7 @@ from promptdiffusion.progress import notify
 from promptdiffusion.request import Result
 from promptdiffusion.seeds import new_seed
 from promptdiffusion.settings import Settings
-from promptdiffusion.writing.output import OutputFile, choose_format, format_lines
+from promptdiffusion.writing.output import OutputFile, as_line, choose_format, format_lines
 from promptdiffusion.writing.retrieval import check_texts
 
 
@@ -33,12 +34,16 @@ class Writing:
     system: str | None = None
     retrieve_from: Path | None = None
     records: Table | None = None
+    edited_rows: Sequence[int] | None = None  # of `records`, if the requests are edits
+    steers: Sequence[Steer] = ()
     out: Path | None = None
     resume: bool = False
     force: bool = False
 
     def run(self, requests: Iterable[tuple[str, RequestLike]], n: int, seed: int | None) -> None:
         """Each request comes with where it was found."""
+        if self.resume and self.out is None:
+            raise PromptDiffusionError("--resume continues a file; name it with --out.")
         table, given = self._table(n), list(requests)
         format_ = "jsonl" if table else choose_format(self.format_, self.out)
         runtime = Runtime.choose(self.device, self.precision, fast=self.fast)
@@ -52,11 +57,13 @@ class Writing:
             **{name.replace("_", " "): value for name, value in vars(self.settings).items()},
             "model": source.identity,
             "texts to retrieve from": own_texts,
+            "tables to steer by": self.steers,
             "format": format_,
         }
         lines = self._lines_beside(self.out) if self.out and table else self.out
         file = lines and OutputFile(lines, format_, run, seed, resume=self.resume, force=self.force)
         source.load(runtime, self.backbone, self.embedder)
+        source.steer(self.steers)
         run_seed = file.seed if file else new_seed() if seed is None else seed
         if seed is None:
             notify(f"Seed {run_seed}")
@@ -89,7 +96,8 @@ class Writing:
             return None
         if self.out:
             check_suffix(self.out)
-        return TextTable(self.records, n)
+        rows = self.edited_rows or range(len(self.records.rows) if self.records else 0)
+        return TextTable(self.records, n, rows, is_edit=self.edited_rows is not None)
 
     def _lines_beside(self, out: Path) -> Path:
         """A table cannot grow a batch at a time, so its texts wait in this file."""
@@ -102,14 +110,14 @@ class Writing:
 
 def _print(results: Iterable[Result], format_: str, table: TextTable | None) -> int:
     """Returns how many texts were withheld."""
-    withheld, texts = 0, []
+    withheld, lines = 0, []
     for result in results:
         withheld += result.is_withheld
         if table:
-            texts.append((result.index, result.text))
+            lines.append(as_line(result))
         else:
             sys.stdout.buffer.write(format_lines([result], format_))
             sys.stdout.flush()
     if table:
-        sys.stdout.buffer.write(table.as_csv(texts).encode())
+        sys.stdout.buffer.write(table.as_csv(lines).encode())
     return withheld

@@ -3,14 +3,13 @@
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
+from promptdiffusion.controls import rewrite
 from promptdiffusion.controls.length import FEWEST_WORDS, MOST_WORDS
 from promptdiffusion.errors import PromptDiffusionError, closest
 from promptdiffusion.metrics.matching import spelling
-from promptdiffusion.metrics.sentences import split_sentences
 from promptdiffusion.request import Request
 
 MOST_PROMPT_WORDS = 200
-MOST_WHOLE_WORDS = 70  # of a text that is rewritten in one piece
 
 
 @dataclass(frozen=True)
@@ -64,9 +63,7 @@ def _check_sizes(request: Request) -> None:
     for name, text in {"prompt": request.prompt, "text to fill": request.fill}.items():
         if len((text or "").split()) > MOST_PROMPT_WORDS:
             raise PromptDiffusionError(f"The {name} has over {MOST_PROMPT_WORDS} words; shorten it.")
-    if request.edit and request.strength != 0:
-        is_whole = bool(request.attributes or request.length or request.keep)
-        sentences = (sentence for line in request.edit.splitlines() for sentence in split_sentences(line))
-        if any(len(piece.split()) > MOST_WHOLE_WORDS for piece in ([request.edit] if is_whole else sentences)):
-            which = "The text to edit" if is_whole else "A sentence of the text to edit"
-            raise PromptDiffusionError(f"{which} has over {MOST_WHOLE_WORDS} words; split it.")
+    if request.edit and rewrite.is_whole(request) and len(request.edit.split()) > rewrite.MOST_WORDS:
+        raise PromptDiffusionError(
+            f"With a length, a value to avoid or a phrase to add, a text may have {rewrite.MOST_WORDS} words; split it."
+        )

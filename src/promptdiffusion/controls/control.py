@@ -21,6 +21,7 @@ class Brief:
     labels: dict[str, str]
     facts: dict[str, str]
     shows_avoided: bool = True  # whether the prompt names the values that an edit must drop
+    private: tuple[str, ...] = ()  # the names and numbers of examples that the user did not choose
 
     @classmethod
     def of(cls, request: Request, classes: Classes) -> "Brief":
@@ -53,6 +54,10 @@ class Fault(NamedTuple):
     description: str
     is_miss: bool = True
     lacks: str = ""  # the exact string whose presence would mend it
+
+    @property
+    def is_repeat(self) -> bool:
+        return self.description.startswith("repeats")
 
 
 class Control(Protocol):

@@ -1,12 +1,17 @@
 """`fill`: the model writes only what goes in the gaps, so the rest of the text stays as it was typed."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 
 from promptdiffusion.controls.control import Brief, Fault
+from promptdiffusion.metrics.diversity import words_said_twice
+from promptdiffusion.metrics.overlap import rouge_l
+from promptdiffusion.metrics.sentences import split_sentences
 from promptdiffusion.request import GAP
 
 BETWEEN_GAPS = " | "
+RESTATED = 0.55  # ROUGE-L
 
 
 def piece(brief: Brief) -> str:
@@ -16,6 +21,13 @@ def piece(brief: Brief) -> str:
 def faults(text: str, brief: Brief) -> Iterator[Fault]:
     if brief.request.fill and GAP.search(text):
         yield Fault("a filling for each gap")
+    elif brief.request.fill:
+        sentences = Counter(split_sentences(text))
+        given = Counter(split_sentences(GAP.sub(" ", brief.request.fill))) & sentences
+        if any(rouge_l([new], [old])[0] >= RESTATED for new in sentences - given for old in given):
+            yield Fault("restates a sentence of the text", is_miss=False)
+        for word in sorted(words_said_twice(text) - words_said_twice(brief.request.fill)):
+            yield Fault(f"says {word} twice", is_miss=False)
 
 
 def filled(written: str, template: str) -> str:

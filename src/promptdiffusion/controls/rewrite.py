@@ -3,55 +3,67 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from difflib import SequenceMatcher
 
 from promptdiffusion.controls.control import Brief, Fault, in_words
-from promptdiffusion.metrics.claims import NEGATION, as_truth, mentions, names, new_names, new_numbers, numbers
+from promptdiffusion.controls.styles import RUDE, styles_of
+from promptdiffusion.metrics.claims import NEGATION, as_truth, mentions, new_names, new_numbers, numbers
+from promptdiffusion.metrics.drift import drifts
+from promptdiffusion.metrics.exact import exact_strings, misplaced, new_strings
 from promptdiffusion.metrics.matching import bare, has_phrase
 from promptdiffusion.metrics.overlap import words
+from promptdiffusion.request import Request
 
-_CODE_OR_WORD = re.compile(r"`[^`]+`|\S+")
+MOST_WORDS = 70  # that the model rewrites at once
 _LEADS_IN = re.compile(r"(?: (?:in|at|on|near|by|from|for|until|with)(?: the)?)? $")
-_IS_EXACT = re.compile(r"[\d@#{}`_\u2190-\U0010ffff]|://|^www\.")
 
 
 def piece(brief: Brief) -> str:
-    request = brief.request
+    request, changes = brief.request, []
     if not request.edit:
         return ""
     dropped = [f"{in_words(field)} = {value}" for field, values in request.avoid.items() for value in values]
-    changes = [f"Leave out: {'; '.join(dropped)}."] * bool(dropped and brief.shows_avoided) + [
-        f"Instruction: {request.prompt}"
-    ] * bool(request.prompt)
+    if dropped and brief.shows_avoided:
+        changes.append(f"Leave out: {'; '.join(dropped)}.")
+    if request.prompt:
+        changes.append(f"Instruction: {request.prompt}")
     task = "Edit this text" if changes or brief.facts or brief.labels else "Say this in other words"
     return " ".join([*changes, f"{task}: {request.edit}"])
 
 
+def is_whole(request: Request) -> bool:
+    """Whether the text must be rewritten in one piece, and not a sentence at a time."""
+    adds_phrase = not all(has_phrase(request.edit or "", phrase) for phrase in request.keep)
+    return bool(request.length or request.avoid or adds_phrase)
+
+
 def faults(text: str, brief: Brief) -> Iterator[Fault]:
-    request = brief.request
-    if not request.edit:
+    request, source = brief.request, brief.request.edit
+    if not source:
         return
-    kept = (string for string in exact_strings(request.edit) if not has_phrase(request.prompt or "", string))
+    styles = styles_of(request.prompt)
+    protected = RUDE.sub("x", source) if styles else source  # a shouted insult is no name
+    kept = (string for string in exact_strings(protected) if not has_phrase(request.prompt or "", string))
     lost = [string for string in kept if not has_phrase(text, string)]
-    if not (brief.facts and lost):  # an amount that is changed may take its "million" with it
-        spelt_out = set(new_numbers(request.edit, " ".join([text, request.prompt or "", *lost])))
-        lost += [bare(word) for word in request.edit.split() if spelt_out.intersection(numbers(word))]
+    spelt_out = set(new_numbers(source, " ".join([text, request.prompt or "", *lost])))
+    lost += [bare(word) for word in source.split() if spelt_out.intersection(numbers(word))]
+    dropped = [value for values in request.avoid.values() for value in values]
+    lost = [one for one in lost if not any(has_phrase(own, one) or has_phrase(one, own) for own in dropped)]
     # Each changed fact takes its old value with it, and which string that is, only the model can tell.
-    if len(lost) > len(brief.facts) + sum(map(len, request.avoid.values())):
+    if len(lost) > len(brief.facts):
         yield from (Fault(f"keep {string}", lacks=string) for string in lost)
     given = brief.given_words
-    yield from (Fault(f"adds {added}") for added in (*new_numbers(text, given), *new_names(text, given)))
-    may_negate = (
-        brief.labels or request.prompt or request.avoid or any(as_truth(v) is not None for v in brief.facts.values())
-    )
-    if not may_negate and len(NEGATION.findall(text)) != len(NEGATION.findall(request.edit)):
+    added = (*new_numbers(text, given), *new_names(text, given), *new_strings(text, given))
+    yield from (Fault(f"adds {string}") for string in added)
+    if not (brief.facts or request.avoid):
+        yield from (Fault(f"{string} in its own role") for string in misplaced(text, protected))
+    turns_a_fact = any(as_truth(value) is not None for value in brief.facts.values())
+    may_negate = brief.labels or (request.prompt and not styles) or request.avoid or turns_a_fact
+    if not may_negate and len(NEGATION.findall(text)) != len(NEGATION.findall(source)):
         yield Fault("the text's negations")
-    if words(text) == words(request.edit):
+    if not (brief.facts or brief.labels or request.prompt or is_whole(request)):
+        yield from map(Fault, drifts(text, source))
+    if words(text) == words(source):
         yield Fault("is unchanged", is_miss=False)
-    if brief.facts:
-        steps = [step[0] for step in SequenceMatcher(None, words(request.edit), words(text)).get_opcodes()]
-        if "delete" in steps or steps.count("replace") != len(brief.facts):
-            yield Fault("does not swap one value for another", is_miss=False)
 
 
 def without_avoided(brief: Brief) -> Brief:
@@ -63,17 +75,3 @@ def without_avoided(brief: Brief) -> Brief:
     if source.strip() in ("", (brief.request.edit or "").strip()):
         return brief
     return replace(brief, request=brief.request.model_copy(update={"edit": source.strip()}), shows_avoided=False)
-
-
-def exact_strings(text: str) -> list[str]:
-    """Numbers, codes, addresses, handles, emoji, placeholders and names. The words of one name stay together."""
-    named, found, end = set(names(text)), list[str](), -2
-    for match in _CODE_OR_WORD.finditer(text):
-        core = bare(match[0])
-        is_name = not named.isdisjoint(re.findall(r"[^\W\d_]+", core))
-        if is_name and match.start() == end + 1 and text[end] == " " and match[0].startswith(core):
-            found[-1] += " " + core
-        elif is_name or _IS_EXACT.search(core):
-            found.append(core)
-        end = match.end() if is_name and match[0].endswith(core) else -2
-    return list(dict.fromkeys(found))

@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from promptdiffusion.diffusion.process import Denoiser
+from promptdiffusion.diffusion.process import Denoiser, scales
 
 
 def classifier_free(conditional: Denoiser, unconditional: Denoiser, scale: float) -> Denoiser:
@@ -23,6 +23,22 @@ def shifted(denoiser: Denoiser, towards: Denoiser, away: Denoiser, amounts: Tens
         return denoiser(z_t, log_snr) + amounts[:, None, None] * (towards(z_t, log_snr) - away(z_t, log_snr))
 
     return moved
+
+
+def by_classifier(
+    denoiser: Denoiser, matrix: Tensor, bias: Tensor, label: int, scale: float, draws: Tensor
+) -> Denoiser:
+    """Follow the gradient of a linear classifier's log p(label | clean latent), as DGLM does (Lovelace et al. 2024).
+
+    The clean latent is not yet known, so the gradient is a mean over the estimate under each of `draws` `[N, D]`.
+    """
+
+    def guided(z_t: Tensor, log_snr: Tensor) -> Tensor:
+        z0_hat, sigma = denoiser(z_t, log_snr), scales(log_snr, z_t)[1]
+        shares = ((z0_hat[..., None, :] + sigma[..., None] * draws) @ matrix.T + bias).softmax(-1).mean(-2)
+        return z0_hat + scale * sigma**2 * (matrix[label] - shares @ matrix)
+
+    return guided
 
 
 def anchored(denoiser: Denoiser, z0: Tensor, until: float) -> Denoiser:

@@ -106,6 +106,15 @@ def names(text: str) -> list[str]:
     return [word for word, letters in cased if letters != letters.lower() and len(word) > 1]
 
 
+def rare_words(text: str) -> set[str]:
+    """In lower case. Among them are the names that were typed with no capital."""
+    return {
+        word
+        for word in _WORD.findall(re.sub(r"\w+n['\u2019]t|['\u2019]\w+", "", text.lower()))
+        if len(word) > 2 and not _is_common(word)
+    }
+
+
 def _is_common(word: str) -> bool:
     return (
         word in _common_words()

@@ -31,8 +31,13 @@ def ends_sentence(text: str) -> bool:
 
 
 def has_phrase(text: str, phrase: str) -> bool:
-    """As it is spelt, and not inside a longer word."""
-    return re.search(rf"(?<!\w){re.escape(phrase)}(?!(?<=\w)[A-Za-z0-9])", text) is not None
+    return bool(phrase_places(text, phrase))
+
+
+def phrase_places(text: str, phrase: str) -> list[int]:
+    """Where it starts, as it is spelt and not inside a longer word."""
+    pattern = rf"(?<!\w(?=\w)){re.escape(phrase)}(?!(?<=\w)[A-Za-z0-9])"
+    return [match.start() for match in re.finditer(pattern, text)]
 
 
 def split_words(text: str) -> list[str]:

@@ -3,6 +3,7 @@
 import re
 import sys
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
 
 import numpy as np
 from rapidfuzz.distance import Indel
@@ -20,6 +21,12 @@ def words(text: str) -> list[str]:
 def rouge_l(texts: Sequence[str], references: Sequence[str]) -> np.ndarray:
     """F1, from 0 to 1, of each text against its own reference. On words, that is the Indel similarity."""
     return cpdist([*map(words, texts)], [*map(words, references)], scorer=Indel.normalized_similarity, dtype=np.float64)
+
+
+def shared_bigrams(text: str, source: str) -> float:
+    """The share of the text's word pairs that the source has too."""
+    own, known = list(pairwise(words(text))), set(pairwise(words(source)))
+    return sum(pair in known for pair in own) / len(own) if own else float(words(text) == words(source))
 
 
 def is_copy(text: str, other: str) -> bool:

@@ -15,6 +15,12 @@ def split_sentences(text: str) -> list[str]:
     return _BREAK.split(" ".join(text.split()))
 
 
+def sentence_spans(text: str) -> list[tuple[int, int]]:
+    """Where each starts and ends, in a text whose spacing must stay."""
+    edges = [0, *(edge for match in _BREAK.finditer(re.sub(r"\s", " ", text)) for edge in match.span()), len(text)]
+    return list(zip(edges[::2], edges[1::2], strict=True))
+
+
 def is_whole(text: str) -> bool:
     """It starts and ends as a sentence does, does not trail off, and closes what it opens."""
     return (

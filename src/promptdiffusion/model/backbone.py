@@ -8,6 +8,7 @@ import torch
 from peft import LoraConfig, inject_adapter_in_model
 from peft.tuners.lora import LoraLayer
 from torch import Tensor, nn
+from torch.nn.functional import cross_entropy, pad
 from torch.nn.utils.rnn import pad_sequence
 from transformers import AutoModelForSeq2SeqLM
 from transformers.activations import NewGELUActivation
@@ -70,6 +71,17 @@ class Backbone(nn.Module):
         """States `[B, P, H]` of padded tokens."""
         encoder = self.network.get_encoder()
         return encoder(input_ids=tokens.clamp(min=0), attention_mask=tokens != PADDING).last_hidden_state
+
+    @torch.no_grad()
+    def answer_losses(self, question: str, answers: Sequence[str]) -> list[float]:
+        """Each answer's negative log-likelihood with no plan. An instruction-tuned backbone still answers questions."""
+        hidden, device = self.vocabulary.hidden_in(question), self.runtime.device
+        targets = padded([self.vocabulary.encode(answer, hidden) for answer in answers]).to(device)
+        inputs = pad(targets[:, :-1].clamp(min=0), (1, 0), value=self.start_id)
+        with self.runtime.autocast():
+            states = self.encode(padded([self.vocabulary.encode(question, hidden)]).to(device))
+            output = self.network(encoder_outputs=(states.expand(len(answers), -1, -1),), decoder_input_ids=inputs)
+        return cross_entropy(output.logits.float().mT, targets, ignore_index=PADDING, reduction="none").sum(1).tolist()
 
     def merge_adapters(self) -> None:
         """Make ready for generation. The backbone no longer trains afterwards."""

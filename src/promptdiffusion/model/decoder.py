@@ -23,7 +23,7 @@ MOST_LEFT = 96
 NUDGE_SCALE = 0.1  # so that early updates do not swamp the backbone's own states
 
 # What the hooks add in this thread's pass: one nudge for the layers and one for the output.
-_nudges: ContextVar[tuple[Tensor, Tensor]] = ContextVar("nudges")
+_nudges: ContextVar[tuple[Tensor, Tensor] | None] = ContextVar("nudges", default=None)
 
 
 @dataclass(frozen=True)
@@ -107,10 +107,11 @@ class Decoder(nn.Module):
             _nudges.reset(given)
 
     def _nudge_layer(self, index: int, _: nn.Module, inputs: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
-        return _nudged(inputs[0], _nudges.get()[0] * self.gains[index]), *inputs[1:]
+        nudges = _nudges.get()  # there are none when the backbone is run alone
+        return (_nudged(inputs[0], nudges[0] * self.gains[index]), *inputs[1:]) if nudges else inputs
 
     def _nudge_output(self, _: nn.Module, inputs: tuple[Tensor, ...]) -> Tensor:
-        return _nudged(inputs[0], _nudges.get()[1])
+        return _nudged(inputs[0], nudges[1]) if (nudges := _nudges.get()) else inputs[0]
 
     def _score_placeholders(self, _: nn.Module, inputs: tuple[Tensor, ...], logits: Tensor) -> None:
         """The backbone was never taught to write these tokens."""

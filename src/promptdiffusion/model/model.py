@@ -1,6 +1,8 @@
 """A model's parts."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import lru_cache, partial
 
 import torch
 from torch import Tensor, nn
@@ -9,6 +11,7 @@ from promptdiffusion.model.backbone import PADDING, Backbone, EncodedPrompts
 from promptdiffusion.model.config import ModelConfig
 from promptdiffusion.model.decoder import Decoder
 from promptdiffusion.model.denoiser import PlanDenoiser
+from promptdiffusion.model.outside_models import EntailmentModel
 from promptdiffusion.model.planner import Planner
 from promptdiffusion.model.runtime import Runtime
 
@@ -29,6 +32,8 @@ class Model(nn.Module):
         self.planner = Planner(embedder or config.embedder, runtime)
         self.denoiser = PlanDenoiser(config.shape, self.backbone.width, self.planner.width)
         self.decoder = Decoder(config.shape, self.backbone, self.planner.width)
+        # Loaded by the first edit, and in fp32, so that its verdicts are the same on every device.
+        self.checker = lru_cache(1)(partial(EntailmentModel, runtime=replace(runtime, dtype=torch.float32)))
         self.to(runtime.device).eval()
 
     @property

@@ -1,4 +1,4 @@
-"""Pretrained models that judge texts. None of them has a part in training, or in what `generate` writes."""
+"""Pretrained models that judge texts. None of them has a part in training."""
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
@@ -10,6 +10,7 @@ from torch.nn.functional import cross_entropy, normalize
 from torch.nn.utils.rnn import pad_sequence
 from transformers import AutoModel, AutoModelForCausalLM, AutoModelForSequenceClassification
 
+from promptdiffusion.errors import PromptDiffusionError
 from promptdiffusion.model.batching import group_by_length
 from promptdiffusion.model.pretrained import load_pretrained
 from promptdiffusion.model.runtime import Runtime
@@ -83,14 +84,34 @@ class LanguageModel(OutsideModel):
         return (weight.float() - weight.float().mean(0)).to(weight.dtype)
 
 
-class SentimentModel(OutsideModel):
+class TextClassifier(OutsideModel):
     kind = AutoModelForSequenceClassification
 
     def predict(self, texts: Sequence[str]) -> list[str]:
-        return [self.loaded[0].config.id2label[int(row.argmax())].lower() for row in self._each(texts, self._logits)]
+        return [self.loaded[0].config.id2label[int(row.argmax())].lower() for row in self.logits(texts)]
+
+    def logits(self, texts: Sequence[str]) -> list[Tensor]:
+        return self._each(texts, self._logits)
 
     def _logits(self, tokens: Tensor, mask: Tensor) -> Tensor:
         return self.loaded[0](tokens, attention_mask=mask).logits
+
+
+class EntailmentModel(TextClassifier):
+    def entailed(self, premises: Sequence[str], claims: Sequence[str]) -> list[float]:
+        """The probability that each claim follows from its premise."""
+        return self.odds(premises, claims, "entailment")
+
+    def odds(self, premises: Sequence[str], claims: Sequence[str], verdict: str) -> list[float]:
+        verdicts = {name.lower(): number for number, name in self.loaded[0].config.id2label.items()}
+        if verdict not in verdicts:
+            raise PromptDiffusionError(f"{self.name} has no class {verdict!r}; give a model that is tuned on MNLI.")
+        pairs = [f"{premise}\0{claim}" for premise, claim in zip(premises, claims, strict=True)]
+        return [float(row.softmax(0)[verdicts[verdict]]) for row in self.logits(pairs)]
+
+    def _tokenize(self, texts: list[str]) -> list[list[int]]:
+        sides = map(list, zip(*(text.split("\0") for text in texts), strict=True))
+        return self.loaded[1](*sides, truncation=True, max_length=MAX_TOKENS, split_special_tokens=True).input_ids
 
 
 class SentenceEmbedder(OutsideModel):

@@ -24,36 +24,39 @@ class Slot:
     seed: int
     hidden: Hidden = ()
     forced: int = 0  # the text may not end without the first so many hidden strings
+    discouraged: tuple[tuple[int, int, float], ...] = ()  # a token, one that follows it, and a penalty on its logit
 
 
 class _Beam(NamedTuple):
     slot: int
     ids: tuple[int, ...] = ()
     score: float = 0.0
+    words: int = 0  # counted only where a length is asked for
     overdue: int = 0  # steps since the decoder wanted to end with a forced string missing
 
 
 @torch.no_grad()
-def search(model: Model, memory: Memory, slots: Sequence[Slot], sampling: Sampling) -> list[str]:
-    """A temperature is Gumbel noise on the scores: with one beam that is sampling, and with more it varies the search.
+def search(model: Model, memory: Memory, slots: Sequence[Slot], sampling: Sampling) -> list[list[str]]:
+    """Each slot's finished beams, best first.
 
+    A temperature is Gumbel noise on the scores: with one beam that is sampling, and with more it varies the search.
     Finished beams leave the batch, and so do those that are already too long to win.
     """
     vocabulary, device, limit = model.backbone.vocabulary, memory.states.device, model.config.shape.max_tokens
     generators = [seeded_generator(slot.seed, "tokens") for slot in slots]
     counts = memory.form.word_count.tolist()
 
-    def words_in(beam: _Beam) -> int:
-        return vocabulary.words_in(beam.ids, slots[beam.slot].hidden) if counts[beam.slot] else 0
+    def length_error(beam: _Beam) -> int:
+        return abs(beam.words - counts[beam.slot])
 
     def merit(beam: _Beam) -> tuple[int, float]:
         """The length comes first, since a text that runs on past it often has the better mean score."""
-        return -abs(words_in(beam) - counts[beam.slot]), beam.score / len(beam.ids)
+        return -length_error(beam), beam.score / len(beam.ids)
 
     live, finished, cache = [_Beam(index) for index in range(len(slots))], [list[_Beam]() for _ in slots], None
     for step in range(limit):
         tokens = [[beam.ids[-1] if step else model.backbone.start_id] for beam in live]
-        words = [[words_in(beam)] for beam in live]
+        words = [[beam.words] for beam in live]
         output = model.decoder(*torch.tensor([tokens, words], device=device), memory, cache, keep=True)
         logits, cache = output.logits[:, -1, : vocabulary.size].float().cpu(), output.past_key_values
         live = [_constrain(logits[row], b, slots[b.slot], vocabulary, sampling, limit) for row, b in enumerate(live)]
@@ -69,10 +72,12 @@ def search(model: Model, memory: Memory, slots: Sequence[Slot], sampling: Sampli
             for score, place in zip(best.tolist(), places.tolist(), strict=True):
                 row = rows[place // gains.shape[1]]
                 token = int(choices[row, place % gains.shape[1]])
-                beam = live[row]._replace(ids=(*live[row].ids, token), score=score)
+                ids = (*live[row].ids, token)
+                begun = vocabulary.words_in(ids, slots[slot].hidden) if counts[slot] else 0
+                beam = live[row]._replace(ids=ids, score=score, words=begun)
                 if token == vocabulary.end_id or step + 1 == limit:
                     finished[slot].append(beam)
-                elif not any(words_in(beam) > counts[slot] - merit(done)[0] for done in finished[slot]):
+                elif not any(beam.words - counts[slot] > length_error(done) for done in finished[slot]):
                     parents.append(row)
                     grown.append(beam)
         if not grown:
@@ -84,8 +89,10 @@ def search(model: Model, memory: Memory, slots: Sequence[Slot], sampling: Sampli
                 cache.cross_attention_cache.reorder_cache(kept)
                 memory = memory.select(kept)
         live = grown
-    winners = [max(beams, key=merit) for beams in finished]
-    return [vocabulary.decode(beam.ids, slot.hidden) for beam, slot in zip(winners, slots, strict=True)]
+    return [
+        [vocabulary.decode(beam.ids, slot.hidden) for beam in sorted(beams, key=merit, reverse=True)]
+        for beams, slot in zip(finished, slots, strict=True)
+    ]
 
 
 def _constrain(
@@ -101,6 +108,9 @@ def _constrain(
         ids = beam.ids
         again = [ids[place + 3] for place in range(len(ids) - 3) if ids[place : place + 3] == ids[-3:]]
         logits[again] -= sampling.repeat_penalty
+    for before, token, penalty in slot.discouraged:
+        if beam.ids[-1:] == (before,) or (before < 0 and not beam.ids):
+            logits[token] -= penalty
     wants_end = bool(logits.argmax() == end)
     missing = [id_ for id_ in range(first, first + slot.forced) if id_ not in beam.ids]
     # An end must be the decoder's first choice: beams favour short texts, and a chance end drops a fact.

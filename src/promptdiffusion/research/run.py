@@ -31,6 +31,7 @@ from promptdiffusion.research.tasks.defaults import suite as defaults
 from promptdiffusion.research.tasks.e2e.judges import Judges as E2EJudges
 from promptdiffusion.research.tasks.e2e.suite import E2ESuite
 from promptdiffusion.research.tasks.e2e.tasks import TITLES as E2E_TASKS
+from promptdiffusion.research.tasks.edits import suite as edits
 from promptdiffusion.research.tasks.prose.judges import Judges as ProseJudges
 from promptdiffusion.research.tasks.prose.reference import of_corpus, of_table
 from promptdiffusion.research.tasks.prose.suite import ProseSuite
@@ -38,7 +39,7 @@ from promptdiffusion.research.tasks.prose.tasks import TITLES as PROSE_TASKS
 from promptdiffusion.settings import Settings
 from promptdiffusion.storage import PaperFolder, open_model
 
-DEFAULTS = "defaults"  # in the place of a corpus: the default model's own benchmark, which spans several
+DEFAULTS, EDITS = "defaults", "edits"  # in the place of a corpus: the default model's benchmarks, which span several
 TASKS = {
     E2E.name: [*E2E_TASKS],
     IMDB.name: [task for task in PROSE_TASKS if task != "mauve"],
@@ -83,12 +84,14 @@ class Evaluation:
         settings: Settings,
         out: Path,
     ) -> Report:
-        if corpus.strip().lower() == DEFAULTS:
+        if (name := corpus.strip().lower()) in (DEFAULTS, EDITS):
             if backbone or settings != Settings(batch_size=CHUNK):
-                raise PromptDiffusionError(f"--corpus {DEFAULTS} uses default settings; leave out the ones you gave.")
-            benchmark = Benchmark.choose(tasks, defaults.TASKS, self.split, outputs, seed)
-            kept = defaults.DefaultsSuite(benchmark, model, self.data_dir, out, self.runtime, self.judges)
-            return kept.report(lambda: self.e2e({}))
+                raise PromptDiffusionError(f"--corpus {name} uses default settings; leave out the ones you gave.")
+            benchmark = Benchmark.choose(tasks, (edits if name == EDITS else defaults).TASKS, self.split, outputs, seed)
+            given = (benchmark, model, self.data_dir, out, self.runtime, self.judges)
+            if name == EDITS:
+                return edits.EditsSuite(*given).report()
+            return defaults.DefaultsSuite(*given).report(lambda: self.e2e({}))
         name, folder = _corpus_name(corpus), open_model(model)
         known = [task for task in TASKS[name] if task != "bound" or isinstance(folder, PaperFolder)]
         benchmark = Benchmark.choose(tasks, known, self.split, outputs, seed)
@@ -144,7 +147,9 @@ class Evaluation:
 def _corpus_name(given: str) -> str:
     name = given.strip().lower().replace("-", "_").replace(" ", "_")
     if name not in TASKS:
-        raise PromptDiffusionError(f"Unknown corpus {given!r}; use {', '.join(TASKS)} or, for a model, {DEFAULTS}.")
+        raise PromptDiffusionError(
+            f"Unknown corpus {given!r}; use {', '.join(TASKS)} or, for a model, {DEFAULTS} or {EDITS}."
+        )
     return name
 
 

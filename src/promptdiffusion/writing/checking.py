@@ -1,6 +1,5 @@
 """Checking drafts: a text is drawn again until it meets its request, and at last its missing strings are forced."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -18,8 +17,7 @@ REDRAWS = ((2, 0.3), (4, 0.6))
 FORCED_DRAWS = ((2, 0.0), (4, 0.6), (4, 0.9))
 STOCK_DISCOUNT = 0.75  # of the likelihood that a draft has with no prompt
 NEARNESS_WEIGHT = 8.0  # of a draft's cosine with its class, against its loss a token
-MOST_EDITED_WORDS = 45  # at once; a longer text is edited a sentence at a time
-_LINE = re.compile(r"(\s*(?:[-*>]\s+|#+\s+|\d+[.)]\s+)?)(.*?)(\s*)")
+GUIDE_WEIGHT = 4.0  # of a draft's log probability under the guides, likewise
 
 
 @dataclass
@@ -37,7 +35,7 @@ class CheckedWriter:
     """A `TextGenerator`. It gives the best draft of each request, and `misses` says what that one still lacks."""
 
     def __init__(self, writer: Writer, *, is_checking: bool = True) -> None:
-        """Unchecked, it still writes a long record or edit in parts, each in one draft."""
+        """Unchecked, it still writes a long record in parts, each in one draft."""
         self._writer, self._is_checking = writer, is_checking
         self._misses: dict[tuple[str, str], tuple[str, ...]] = {}
 
@@ -77,31 +75,39 @@ class CheckedWriter:
 
     def _draw(self, wanted: Sequence[tuple[_Text, int]], round_: str, temperature: float) -> None:
         """Keep each text's draft with the fewest faults; among equals, the one that suits its prompt best."""
-        owners = [(text, number) for text, count in wanted for number in range(count)]
-        orders = [_another(text.order, round_, n, temperature) for text, n in owners]
-        drafts = self._writer.drafts(orders)
-        # After its first sentence, an answer to a prompt often drifts, so that sentence alone competes too.
-        for owner, order, draft in list(zip(owners, orders, drafts, strict=True)):
-            first, *rest = split_sentences(draft)
-            if rest and self._is_ranked(order) and order.brief.request.prompt and not order.brief.request.edit:
-                owners, orders, drafts = [*owners, owner], [*orders, order], [*drafts, first]
-        ranked = [index for index, order in enumerate(orders) if self._is_ranked(order)]
-        losses = self._misfits([drafts[index] for index in ranked], [orders[index].brief for index in ranked])
-        loss_of = dict(zip(ranked, losses, strict=True))
-        for index in sorted(range(len(orders)), key=lambda index: loss_of.get(index, 0.0)):
-            text, faults = owners[index][0], faults_of(drafts[index], orders[index].brief)
+        asked = [(text, _another(text.order, round_, n, temperature)) for text, count in wanted for n in range(count)]
+        drafts = {
+            (id(text), draft): (text, order, draft)
+            for (text, order), beams in zip(asked, self._writer.alternatives([o for _, o in asked]), strict=True)
+            for draft in self._competing(beams, order)
+        }
+        ranked = {key: (draft, order.brief) for key, (_, order, draft) in drafts.items() if self._is_ranked(order)}
+        misfits = self._misfits([draft for draft, _ in ranked.values()], [brief for _, brief in ranked.values()])
+        loss_of = dict(zip(ranked, misfits, strict=True))
+        for text, order, draft in (drafts[key] for key in sorted(drafts, key=lambda key: loss_of.get(key, 0.0))):
+            faults = faults_of(draft, order.brief)
             if not text.text or _badness(faults) < _badness(text.faults):
-                text.text, text.faults = drafts[index], faults
+                text.text, text.faults = draft, faults
+
+    def _competing(self, beams: Sequence[str], order: Order) -> Sequence[str]:
+        request = order.brief.request
+        if request.fill and self._is_checking:
+            return beams
+        # After its first sentence, an answer to a prompt often drifts, so that sentence alone competes too.
+        is_answer = self._is_ranked(order) and request.prompt and not request.edit
+        return [beams[0], split_sentences(beams[0])[0]] if is_answer else beams[:1]
 
     def _misfits(self, drafts: Sequence[str], briefs: Sequence[Brief]) -> list[float]:
         """By likelihood alone, a stock phrase that would answer any prompt wins, or a text of a neighbouring class."""
         pairs = zip(self._writer.surprise(drafts, briefs), self._writer.surprise(drafts), strict=True)
         misfits = [as_answer - STOCK_DISCOUNT * as_any_text for as_answer, as_any_text in pairs]
-        classed = [row for row, b in enumerate(briefs) if (b.request.examples or b.labels) and not b.request.prompt]
+        classed = [row for row, brief in enumerate(briefs) if _has_a_region(brief)]
         cosines = self._writer.nearness([drafts[row] for row in classed], [briefs[row] for row in classed])
         for row, cosine in zip(classed, cosines, strict=True):
             misfits[row] -= NEARNESS_WEIGHT * cosine
-        return misfits
+        return [
+            misfit - GUIDE_WEIGHT * fit for misfit, fit in zip(misfits, self._writer.guided_fit(drafts), strict=True)
+        ]
 
     def _is_ranked(self, order: Order) -> bool:
         return self._is_checking and order.sampling.drafts > 1 and not order.brief.request.fill
@@ -114,6 +120,11 @@ def _another(order: Order, round_: str, number: int, temperature: float) -> Orde
     return order._replace(seed=seed, sampling=warmer)
 
 
+def _has_a_region(brief: Brief) -> bool:
+    request = brief.request
+    return bool(request.examples or request.towards or brief.labels) and not request.prompt
+
+
 def _badness(faults: Sequence[Fault]) -> tuple[int, int]:
     return sum(fault.is_miss for fault in faults), len(faults)
 
@@ -121,21 +132,10 @@ def _badness(faults: Sequence[Fault]) -> tuple[int, int]:
 def _parts(brief: Brief) -> list[str | Brief]:
     """The briefs to write one at a time, and the text that stands between them as it is."""
     request = brief.request
-    if request.edit and request.strength == 0:
-        return [request.edit]
-    if request.edit and not (brief.facts or request.length or request.keep):
-        return [part for line in request.edit.splitlines(keepends=True) for part in _line_parts(line, brief)]
+    if request.towards and request.share in (0, 1):
+        return [request.towards if request.share else request.like or ""]
     if request.edit or request.word_count or request.fill:
         return [brief]
     first, *others = facts.in_parts(brief.facts)
     plain = Request(attributes=request.attributes, only=request.only, avoid=request.avoid)
     return [replace(brief, facts=first), *(part for own in others for part in (" ", Brief(plain, brief.labels, own)))]
-
-
-def _line_parts(line: str, brief: Brief) -> list[str | Brief]:
-    match = _LINE.fullmatch(line)
-    if match is None or "#" in match[1] or not re.search(r"[^\W\d_]", match[2]):
-        return [line]
-    pieces = split_sentences(match[2]) if len(match[2].split()) > MOST_EDITED_WORDS else [match[2]]
-    briefs = [replace(brief, request=brief.request.model_copy(update={"edit": piece})) for piece in pieces]
-    return [match[1], briefs[0], *(part for own in briefs[1:] for part in (" ", own)), match[3]]

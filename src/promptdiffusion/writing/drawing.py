@@ -1,5 +1,6 @@
 """A run's texts, batch by batch. Duplicates are drawn again, if the settings say so."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -7,9 +8,16 @@ from promptdiffusion.progress import notify, progress
 from promptdiffusion.request import Request, Result, TextGenerator
 from promptdiffusion.seeds import derive_seed
 from promptdiffusion.settings import Settings
+from promptdiffusion.writing.editing.editor import Edit, Editor
 from promptdiffusion.writing.retrieval import Retriever
 
 MAX_DRAWS = 8  # for each text
+_NOTICES = {
+    "marked": f"Marked, as they still miss a control after {MAX_DRAWS} draws",
+    "unchanged": "Given back unchanged and marked, as no rewrite passed the checks",
+    "in part": "Marked, as only a part could be changed",
+    "alike": "Left out, as no further different version passed the checks",
+}
 
 
 @dataclass(frozen=True)
@@ -19,29 +27,55 @@ class Drawing:
     misses: Callable[[str, Request], tuple[str, ...]] = lambda text, request: ()
     # A strict writer has already tried all it can, and its misses are withheld. Any other's are drawn again and marked.
     is_strict: bool = False
+    editor: Editor | None = None  # it writes all of an edit's versions at once, so that they differ
 
     def results(
         self, requests: Sequence[Request], n: int, seed: int, start: int, seen: set[str], retriever: Retriever | None
     ) -> Iterator[Result]:
-        total, marked, left_out, size = len(requests) * n, 0, 0, self.settings.batch_size
+        total, tally, size = len(requests) * n, Counter[str](), self.settings.batch_size
+        taken, edits = seen if self.settings.unique else None, dict[int, Edit]()
         with progress("generating", total, start, show=total > size) as advance:
             for first in range(start, total, size):
                 wanted = {index: requests[index // n] for index in range(first, min(first + size, total))}
                 if retriever:
                     found = retriever.complete([*wanted.values()], [derive_seed(seed, index) for index in wanted])
                     wanted = dict(zip(wanted, found, strict=True))
-                results = self._draw(wanted, seed, seen if self.settings.unique else None)
-                marked += sum(bool(result.misses and result.text) for result in results)
-                left_out += len(wanted) - len(results)
-                yield from results
+                new = {index: request for index, request in wanted.items() if not (self.editor and request.edit)}
+                to_edit = {index: request for index, request in wanted.items() if index not in new}
+                drawn, edited = self._draw(new, seed, taken), [*self._edit(to_edit, n, seed, taken, edits)]
+                tally["marked"] += sum(bool(result.misses and result.text) for result in drawn)
+                tally["duplicates"] += len(new) - len(drawn)
+                tally["unchanged"] += sum(own.is_unchanged and own.request.strength != 0 for own in edited)
+                tally["in part"] += sum(bool(own.misses) and not own.is_unchanged for own in edited)
+                tally["alike"] += len(to_edit) - len(edited)
+                yield from sorted(drawn + edited, key=lambda result: result.index)
                 advance(len(wanted))
-        if marked:
-            notify(f"Marked, as they still miss a control after {MAX_DRAWS} draws: {marked} of {total - start} texts.")
-        if left_out or (self.settings.unique and start and len(seen) < total):
+        for kind, notice in _NOTICES.items():
+            if tally[kind]:
+                notify(f"{notice}: {tally[kind]:,} of {total - start:,} texts.")
+        if tally["duplicates"] or (self.settings.unique and start and len(seen) < total):
             notify(
                 f"Only {len(seen)} of {total} texts are unique after {MAX_DRAWS} draws each; "
                 "raise the temperature or loosen the request for more."
             )
+
+    def _edit(
+        self, wanted: dict[int, Request], n: int, seed: int, seen: set[str] | None, edits: dict[int, Edit]
+    ) -> Iterator[Result]:
+        """`edits` holds those of the last batch, by request, as one request's versions can span two batches."""
+        requests = {index // n: request for index, request in wanted.items()}
+        for number in edits.keys() - requests.keys():
+            del edits[number]
+        if self.editor and (due := [number for number in requests if number not in edits]):
+            seeds = [derive_seed(seed, number * n, 0) for number in due]
+            edits |= zip(due, self.editor.edit([requests[number] for number in due], seeds, n), strict=True)
+        for index, request in wanted.items():
+            edit = edits[index // n]
+            for text in edit.versions[index % n :][:1]:
+                if text not in (seen or ()):
+                    if seen is not None:
+                        seen.add(text)
+                    yield Result(text, edit.seed, request, tuple(edit.misses), seed, index)
 
     def _draw(self, wanted: dict[int, Request], seed: int, seen: set[str] | None) -> list[Result]:
         """Each text is the first of its draws with the fewest misses."""

@@ -13,6 +13,7 @@ from promptdiffusion.settings import Settings
 from promptdiffusion.storage import AnyModel
 from promptdiffusion.writing.checking import CheckedWriter
 from promptdiffusion.writing.drawing import Drawing
+from promptdiffusion.writing.editing.editor import Editor
 from promptdiffusion.writing.writer import Writer
 
 AnyCatalogue = OpenCatalogue | Catalogue
@@ -26,10 +27,12 @@ def writer_for(model: AnyModel, settings: Settings) -> Writer | PaperWriter:
 def drawing_for(model: AnyModel, requests: Sequence[Request], settings: Settings) -> Drawing:
     if not isinstance(model, Model):
         return marking(PaperWriter(model, settings), model.config.catalogue, requests, settings)
-    if settings.verify is False:
-        return Drawing(CheckedWriter(Writer(model, settings), is_checking=False), settings)
-    checked = CheckedWriter(Writer(model, settings))
-    return Drawing(checked, settings, checked.misses, is_strict=True)
+    writer, is_checking = Writer(model, settings), settings.verify is not False
+    checked = CheckedWriter(writer, is_checking=is_checking)
+    editor = Editor(writer, model.checker(str(settings.checker)), is_checking=is_checking)
+    if not is_checking:
+        return Drawing(checked, settings, editor=editor)
+    return Drawing(checked, settings, checked.misses, is_strict=True, editor=editor)
 
 
 def marking(writer: TextGenerator, catalogue: Catalogue, requests: Sequence[Request], settings: Settings) -> Drawing:

@@ -6,6 +6,7 @@ import os
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
@@ -28,8 +29,13 @@ def format_lines(results: Iterable[Result], format_: str) -> bytes:
 
 
 def _as_text(result: Result) -> str:
-    """No text holds a tab."""
-    return f"{result.text}\tMISSES {'; '.join(result.misses)}" if result.misses else result.text
+    return "\t".join(filter(None, [result.text, mark_of(as_line(result))]))
+
+
+def mark_of(line: Mapping[str, Any]) -> str:
+    """What a reader must know of a result: that an edit gave its source back, or what a text still misses."""
+    misses = f" MISSES {'; '.join(line['misses'])}" if "misses" in line else ""
+    return ("UNCHANGED" * ("unchanged" in line) + misses).strip()
 
 
 def _as_json(result: Result) -> str:
@@ -39,6 +45,8 @@ def _as_json(result: Result) -> str:
 def as_line(result: Result) -> dict[str, object]:
     line = {"text": result.text, "seed": result.seed, "request": result.request.model_dump(exclude_defaults=True)}
     line |= {"run_seed": result.run_seed, "index": result.index}
+    if result.is_unchanged and result.request.strength != 0:
+        line["unchanged"] = True
     return line | {"misses": result.misses} if result.misses else line
 
 

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from promptdiffusion.controls.control import Brief
-from promptdiffusion.diffusion.guidance import anchored, classifier_free, shifted, watched
+from promptdiffusion.diffusion.guidance import anchored, by_classifier, classifier_free, shifted, watched
 from promptdiffusion.diffusion.process import Denoiser
 from promptdiffusion.diffusion.samplers import SAMPLERS, sample
 from promptdiffusion.diffusion.schedules import SCHEDULES, noise_levels
@@ -20,6 +20,7 @@ from promptdiffusion.writing.prompting import hidden_for, tokenized
 
 AVOIDING = 0.5  # the shift away from a value, where a weight of 2 is a shift of 1 towards it
 PURE_NOISE = -12.0
+GUIDE_STEP, GUIDE_DRAWS = 12.0, 32  # a plan is about 20 long
 
 Steps = list[tuple[Tensor, Tensor]]  # each step's noisy plans and their log SNR
 
@@ -68,6 +69,12 @@ def _guided(
         )
         scaled = guidance * torch.tensor(amounts, device=every.device)
         denoiser = shifted(denoiser, following, network.bind(encoded(model, away), every), scaled)
+    for guide in settings.guides:
+        matrix, bias = guide.matrix.to(every.device), guide.bias.to(every.device)
+        draws = torch.randn(GUIDE_DRAWS, matrix.shape[1], generator=seeded_generator("guide")).to(every.device)
+        # Whatever the size of the classifier's weights, a first step is about as long.
+        scale = guide.weight * GUIDE_STEP / float((matrix[guide.label] - matrix.mean(0)).norm())
+        denoiser = by_classifier(denoiser, matrix, bias, guide.label, scale, draws)
     return denoiser
 
 

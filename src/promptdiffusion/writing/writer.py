@@ -1,10 +1,11 @@
 """One draft for each request: prompt, plan, text."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import NamedTuple
+from random import Random
+from typing import NamedTuple, TypeVar
 
 import torch
 from torch import Tensor
@@ -15,19 +16,26 @@ from promptdiffusion.controls.control import Brief
 from promptdiffusion.diffusion.process import add_noise
 from promptdiffusion.diffusion.samplers import estimate
 from promptdiffusion.metrics.claims import respelt
-from promptdiffusion.model.backbone import PADDING, padded
+from promptdiffusion.model.backbone import PADDING, EncodedPrompts, padded
 from promptdiffusion.model.decoder import NO_PLAN, PLAN_LOG_SNR, Form
 from promptdiffusion.model.model import Model
 from promptdiffusion.model.search import Slot, search
+from promptdiffusion.model.vocabulary import Hidden, Vocabulary
 from promptdiffusion.progress import notify
 from promptdiffusion.request import Request
 from promptdiffusion.seeds import derive_seed, seeded_generator
 from promptdiffusion.settings import Sampling, Settings
 from promptdiffusion.writing.planning import PURE_NOISE, Steps, draw_plans, encoded
 from promptdiffusion.writing.prompting import hidden_for, tokenized
+from promptdiffusion.writing.steering import SHOWN_ROWS, details_of, fit_of, typical_rows
+
+T = TypeVar("T")
 
 FEWEST_FAST_STEPS = 4
 MOST_WATCHED_STEPS = 16
+GUIDED_LOG_SNR, GUIDED_DRAFTS = 1.0, 4
+USUAL_STRENGTH = 0.5  # of a rewording
+_BLENDING = {"closeness": 0.7, "drafts": 8}  # a step must stay near its own place between the ends
 _BLANK = Brief(Request(), {}, {})
 
 
@@ -36,6 +44,7 @@ class Order(NamedTuple):
     seed: int
     sampling: Sampling
     forced: tuple[str, ...] = ()  # strings that the text may not end without
+    cuts: tuple[tuple[int, float], ...] = ()  # places in an edit's source, each with a penalty on copying past it
 
 
 class Writer:
@@ -43,6 +52,7 @@ class Writer:
 
     def __init__(self, model: Model, settings: Settings) -> None:
         self.model, self._settings = model, settings
+        self._typical = typical_rows(settings.guides) if settings.guides else []
 
     def write(self, requests: Sequence[Request], seeds: Sequence[int]) -> list[str]:
         briefs = [self.brief(request, seed) for request, seed in zip(requests, seeds, strict=True)]
@@ -59,8 +69,13 @@ class Writer:
                 instead[field] = others[derive_seed(seed, field) % len(others)]
         if request.prompt and not request.edit:
             request = request.model_copy(update={"prompt": instruction.in_first_person(request.prompt)})
+        private: tuple[str, ...] = ()
+        # From a plan alone, the decoder writes vague small talk. It needs words, which the guides' table has.
+        if self._typical and not (request.prompt or request.attributes or request.texts or request.fill):
+            rows = Random(seed).sample(self._typical, min(SHOWN_ROWS, len(self._typical)))
+            request, private = request.model_copy(update={"examples": tuple(rows)}), details_of(rows, request.keep)
         brief = Brief.of(request, classes)
-        return replace(brief, labels=brief.labels | instead)
+        return replace(brief, labels=brief.labels | instead, private=private)
 
     def sampling(self, brief: Brief) -> Sampling:
         request, defaults = brief.request, self.model.config.defaults
@@ -69,22 +84,35 @@ class Writer:
             "length": request.length,
             "edit": request.edit or request.fill,
             "record": brief.facts and not brief.may_invent,
-            "examples": request.examples,
+            "examples": request.examples or request.towards,
             "prompt": request.prompt or request.keep or request.like,
         }
         usual: Sampling = getattr(defaults, next((kind for kind, given in fits.items() if given), "plain"))
-        if request.strength is not None:
-            usual = usual.model_copy(update={"closeness": 1 - request.strength})
+        is_rewording = request.edit and not (request.prompt or brief.facts or brief.labels or request.avoid)
+        if (strength := USUAL_STRENGTH if is_rewording and request.strength is None else request.strength) is not None:
+            usual = usual.model_copy(update={"closeness": 1 - strength})
+        if request.towards:
+            usual = usual.model_copy(update=_BLENDING)
+        if any(guide.weight for guide in self._settings.guides):  # they act through the plan alone
+            clear = {
+                "plan_log_snr": max(usual.plan_log_snr, GUIDED_LOG_SNR),
+                "drafts": max(usual.drafts, GUIDED_DRAFTS),
+            }
+            usual = usual.model_copy(update=clear)
         if self.model.is_fast:
             steps = min(usual.steps, max(usual.steps // 2, FEWEST_FAST_STEPS))
             usual = usual.model_copy(update={"steps": steps, "beams": 1, "drafts": 1})
         return self._settings._over(usual)
 
     def drafts(self, orders: Sequence[Order]) -> list[str]:
+        return [texts[0] for texts in self.alternatives(orders)]
+
+    def alternatives(self, orders: Sequence[Order]) -> list[list[str]]:
+        """For each order, the text of every beam, best first."""
         alike: dict[Sampling, list[int]] = defaultdict(list)
         for index in sorted(range(len(orders)), key=lambda index: len(prompt_for(orders[index].brief))):
             alike[orders[index].sampling].append(index)
-        texts: dict[int, str] = {}
+        texts: dict[int, list[str]] = {}
         for sampling, indices in alike.items():
             # Each beam takes a row of memory, so beams count towards the batch size.
             size = max(2 * self._settings.batch_size // max(sampling.beams, 2), 1)
@@ -106,7 +134,7 @@ class Writer:
     ) -> list[str]:
         """With `log_snr`, the plans are noisy already."""
         exact = self._settings._over(Sampling(noise_scale=0, plan_log_snr=max(PLAN_LOG_SNR), repeat_penalty=5))
-        return self._write_batch([Order(brief, seed, exact) for seed in seeds], plans, log_snr)
+        return [own[0] for own in self._write_batch([Order(brief, seed, exact) for seed in seeds], plans, log_snr)]
 
     def watch(self, request: Request, seed: int) -> list[tuple[float, str]]:
         """For each step, the share of noise in its plan and what the decoder makes of that plan."""
@@ -124,11 +152,20 @@ class Writer:
 
     def nearness(self, texts: Sequence[str], briefs: Sequence[Brief]) -> list[float]:
         """The cosine of each text's plan with the plan that the denoiser expects for its brief."""
-        cosines, size = list[float](), self._settings.batch_size
-        for start in range(0, len(texts), size):
-            plans, expected = self.encode(texts[start : start + size]), self._expected(briefs[start : start + size])
-            cosines += torch.cosine_similarity(plans[:, 0], expected[:, 0]).tolist()
-        return cosines
+        distinct = {repr(brief): brief for brief in briefs}
+        expected = dict(zip(distinct, self._in_batches(self._expected, [*distinct.values()]), strict=True))
+        pairs = zip(self._in_batches(self.encode, texts), briefs, strict=True)
+        return [float(torch.cosine_similarity(plan, expected[repr(brief)])) for plan, brief in pairs]
+
+    def guided_fit(self, texts: Sequence[str]) -> list[float]:
+        """Each text's weighted log probability of the guides' labels."""
+        if not (self._settings.guides and texts):
+            return [0.0] * len(texts)
+        return fit_of(self._settings.guides, torch.cat(self._in_batches(self.encode, texts)).cpu()).tolist()
+
+    def _in_batches(self, run: Callable[[Sequence[T]], Tensor], items: Sequence[T]) -> list[Tensor]:
+        size = self._settings.batch_size
+        return [row for start in range(0, len(items), size) for row in run(items[start : start + size])]
 
     def _expected(self, briefs: Sequence[Brief]) -> Tensor:
         with self._running():
@@ -149,7 +186,7 @@ class Writer:
                 for text, own in zip(some, hidden, strict=True)
             ]
             with self._running():
-                prompts = model.read(*tokenized(asked, hidden, model))
+                prompts = self._read(asked, hidden)
                 targets, form = padded(ids).to(prompts.roles), Form.of([brief.request for brief in asked])
                 words = padded([vocabulary.words_before_each(*pair) for pair in zip(ids, hidden, strict=True)], 0)
                 memory = model.decoder.read(
@@ -165,19 +202,12 @@ class Writer:
 
     def _write_batch(
         self, orders: Sequence[Order], plans: Tensor | None = None, log_snr: Tensor | None = None
-    ) -> list[str]:
+    ) -> list[list[str]]:
         model, sampling = self.model, orders[0].sampling
         briefs, seeds = [*map(_spellable, orders)], [order.seed for order in orders]
-        slots = [
-            Slot(order.seed, hidden_for(brief, model.backbone.vocabulary, order.forced), len(order.forced))
-            for order, brief in zip(orders, briefs, strict=True)
-        ]
-        # Texts that share a prompt share its encoding.
-        keys = [(repr(brief), slot.hidden) for brief, slot in zip(briefs, slots, strict=True)]
-        distinct = dict(zip(keys, briefs, strict=True))
+        slots = [_slot(order, brief, model.backbone.vocabulary) for order, brief in zip(orders, briefs, strict=True)]
         with self._running():
-            prompts = model.read(*tokenized(list(distinct.values()), [hidden for _, hidden in distinct], model))
-            prompts = prompts.select(torch.tensor([*map(list(distinct).index, keys)]))
+            prompts = self._read(briefs, [slot.hidden for slot in slots])
             z = draw_plans(model, briefs, prompts, seeds, sampling, self._settings) if plans is None else plans
             z = z.to(prompts.anchor)
             if log_snr is None:
@@ -186,12 +216,28 @@ class Writer:
                 z = add_noise(z, sampling.noise_scale * noise.to(z), log_snr)
             memory = model.decoder.read(prompts, z, log_snr, Form.of([brief.request for brief in briefs]))
             texts = search(model, memory, slots, sampling)
-        return [_finished(text, order.brief) for text, order in zip(texts, orders, strict=True)]
+        return [[_finished(text, order.brief) for text in own] for own, order in zip(texts, orders, strict=True)]
+
+    def _read(self, briefs: Sequence[Brief], hidden: Sequence[Hidden]) -> EncodedPrompts:
+        """Texts that share a prompt share its encoding."""
+        keys = list(zip(map(repr, briefs), hidden, strict=True))
+        distinct = dict(zip(keys, briefs, strict=True))
+        prompts = self.model.read(*tokenized([*distinct.values()], [own for _, own in distinct], self.model))
+        return prompts.select(torch.tensor([*map(list(distinct).index, keys)]))
 
     @contextmanager
     def _running(self) -> Iterator[None]:
         with torch.no_grad(), self.model.backbone.runtime.autocast():
             yield
+
+
+def _slot(order: Order, brief: Brief, vocabulary: Vocabulary) -> Slot:
+    hidden, source, pairs = hidden_for(brief, vocabulary, order.forced), brief.request.edit or "", {}
+    ids = [-1, *vocabulary.encode(source, hidden)]
+    for place, penalty in order.cuts:
+        at = len(vocabulary.encode(source[:place], hidden)) - 1
+        pairs[ids[at], ids[min(at + 1, len(ids) - 1)]] = penalty
+    return Slot(order.seed, hidden, len(order.forced), tuple((*pair, penalty) for pair, penalty in pairs.items()))
 
 
 def _spellable(order: Order) -> Brief:

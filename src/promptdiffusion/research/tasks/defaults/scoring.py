@@ -34,7 +34,7 @@ class Quality:
     def flaws(self, texts: Sequence[str], requests: Sequence[Request]) -> dict[str, Score]:
         faults = [faults_of(text, Brief.of(r, self._config.classes)) for text, r in zip(texts, requests, strict=True)]
         return {
-            "Repeats %": percentage([any(fault.description.startswith("repeats") for fault in own) for own in faults]),
+            "Repeats %": percentage([any(fault.is_repeat for fault in own) for own in faults]),
             "No text %": percentage([not text for text in texts]),
         }
 

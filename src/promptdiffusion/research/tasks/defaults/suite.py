@@ -8,7 +8,7 @@ from pathlib import Path
 
 from promptdiffusion.errors import PromptDiffusionError
 from promptdiffusion.files import read_text
-from promptdiffusion.model.outside_models import LanguageModel, SentenceEmbedder, SentimentModel
+from promptdiffusion.model.outside_models import LanguageModel, SentenceEmbedder, TextClassifier
 from promptdiffusion.model.runtime import Runtime
 from promptdiffusion.research.bleu import bleu
 from promptdiffusion.research.harness import Benchmark, Task, Texts, measure
@@ -19,7 +19,7 @@ from promptdiffusion.research.tasks.defaults.scoring import Quality
 from promptdiffusion.research.tasks.defaults.systems import BACKBONE, UNCHECKED, Systems
 from promptdiffusion.research.tasks.defaults.tasks import OpenTask, Tasks
 from promptdiffusion.research.tasks.e2e.suite import E2ESuite, as_in_the_paper
-from promptdiffusion.research.tasks.prose.judges import MODELS
+from promptdiffusion.research.tasks.prose.judges import MODELS, chosen_judges
 from promptdiffusion.storage import DefaultFolder, open_model
 
 UNSEEN = ("webnlg", "sgd", "banking77", "prompts", "sentiment", "topic")
@@ -53,16 +53,12 @@ class DefaultsSuite:
         runtime: Runtime,
         judges: Mapping[str, str],
     ) -> None:
-        folder, names = open_model(model), JUDGES | dict(judges)
-        if not isinstance(folder, DefaultFolder):
-            raise PromptDiffusionError("A model of the paper's form takes no open request; give another --corpus.")
-        for role in judges.keys() - JUDGES.keys():
-            raise PromptDiffusionError(f"Unknown judge {role!r}; use {', '.join(JUDGES)}.")
+        folder, names = open_default(model), chosen_judges(JUDGES, judges)
         self._benchmark, self._out = benchmark, out
         self._config, self._names = folder.config, names
         self._systems = Systems(folder, runtime, out / "samples", benchmark.seed)
         self._quality = Quality(folder.config, data_dir, LanguageModel(names["fluency"], runtime))
-        meaning, sentiment = SentenceEmbedder(names["similarity"], runtime), SentimentModel(names["sentiment"], runtime)
+        meaning, sentiment = SentenceEmbedder(names["similarity"], runtime), TextClassifier(names["sentiment"], runtime)
         self._tasks = Tasks(data_dir, benchmark.split, benchmark.outputs, meaning, sentiment)
 
     def report(self, e2e: Callable[[], E2ESuite]) -> Report:
@@ -141,3 +137,9 @@ class DefaultsSuite:
 
 def _pairs(task: OpenTask, texts: Sequence[str]) -> list[tuple[str, str]]:
     return [(request.prompt or "", text) for request, text in zip(task.requests, texts, strict=True)]
+
+
+def open_default(model: Path | None) -> DefaultFolder:
+    if not isinstance(folder := open_model(model), DefaultFolder):
+        raise PromptDiffusionError("A model of the paper's form takes no open request; give another --corpus.")
+    return folder

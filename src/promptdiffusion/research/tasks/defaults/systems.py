@@ -28,22 +28,22 @@ class Systems:
     """Texts are kept under `samples`, and are written again only for other requests, settings or weights."""
 
     def __init__(self, folder: DefaultFolder, runtime: Runtime, samples: Path, seed: int) -> None:
-        self._folder, self._runtime, self._samples, self._seed = folder, runtime, samples, seed
+        self._folder, self._runtime, self._samples, self.seed = folder, runtime, samples, seed
+        self.identity = folder.weights_sha256, folder.config.defaults.model_dump()
 
     def ours(self, name: str, requests: Sequence[Request], **changes: Any) -> list[str]:
         """A request that no draft meets gives an empty text, which counts as wrong."""
-        settings, folder = Settings(batch_size=CHUNK, **changes), self._folder
-        inputs = (requests, sorted(changes.items()), folder.weights_sha256, folder.config.defaults.model_dump())
-        return self._kept(name, inputs, lambda: self._model.stream(requests, seed=self._seed, settings=settings))
+        settings, inputs = Settings(batch_size=CHUNK, **changes), (requests, sorted(changes.items()), self.identity)
+        return self.kept(name, inputs, lambda: self.model.stream(requests, seed=self.seed, settings=settings))
 
     def backbone(self, name: str, requests: Sequence[Request]) -> list[str]:
         batches = (requests[start : start + BACKBONE_ROWS] for start in range(0, len(requests), BACKBONE_ROWS))
-        torch.manual_seed(self._seed)
-        return self._kept(name, requests, lambda: (text for batch in batches for text in self._untuned(batch)))
+        torch.manual_seed(self.seed)
+        return self.kept(name, requests, lambda: (text for batch in batches for text in self._untuned(batch)))
 
-    def _kept(self, name: str, inputs: object, write: Callable[[], Any]) -> list[str]:
+    def kept(self, name: str, inputs: object, write: Callable[[], Any]) -> list[str]:
         path = self._samples / f"{name.replace(' ', '_')}.json"
-        made_by = hashlib.sha256(repr((inputs, self._seed)).encode()).hexdigest()[:16]
+        made_by = hashlib.sha256(repr((inputs, self.seed)).encode()).hexdigest()[:16]
         if not path.exists() or json.loads(read_text(path))["made_by"] != made_by:
             texts = [getattr(result, "text", result) for result in write()]
             content = {"made_by": made_by, "hardware": self._runtime.hardware, "texts": texts}
@@ -52,7 +52,7 @@ class Systems:
         return json.loads(read_text(path))["texts"]
 
     @cached_property
-    def _model(self) -> PromptDiffusion:
+    def model(self) -> PromptDiffusion:
         return PromptDiffusion(self._folder.load(self._runtime))
 
     @cached_property
@@ -61,10 +61,13 @@ class Systems:
         return network.to(self._runtime.device), tokenizer
 
     def _untuned(self, requests: Sequence[Request]) -> list[str]:
-        """Beam search for a record, and sampling where many texts would be right."""
+        """Beam search for a record or a given text, and sampling where many texts would be right."""
         network, tokenizer = self._backbone
         is_record = requests[0].only is not False and requests[0].attributes and "domain" not in requests[0].attributes
-        search = {"num_beams": 4} if is_record else {"do_sample": True, "temperature": BACKBONE_TEMPERATURE}
+        has_source = requests[0].edit or requests[0].fill
+        search = (
+            {"num_beams": 4} if is_record or has_source else {"do_sample": True, "temperature": BACKBONE_TEMPERATURE}
+        )
         inputs = tokenizer([*map(_instruction, requests)], padding=True, return_tensors="pt").to(self._runtime.device)
         return tokenizer.batch_decode(network.generate(**inputs, max_new_tokens=96, **search), skip_special_tokens=True)
 
@@ -72,6 +75,12 @@ class Systems:
 def _instruction(request: Request) -> str:
     """In the wordings that the backbone was tuned on."""
     given = request.attributes
+    if request.fill:
+        return f"Write the missing sentence of this story: {request.fill}"
+    if request.edit:
+        changes = [f"change the {in_words(name)} to {value}" for name, value in given.items()]
+        change = request.prompt or "".join(changes)
+        return f"Rewrite this text, and {change}: {request.edit}" if change else f"Paraphrase this: {request.edit}"
     if request.prompt:
         return request.prompt
     if request.examples:

@@ -21,7 +21,7 @@ from promptdiffusion.files import read_text
 from promptdiffusion.metrics.claims import as_truth
 from promptdiffusion.metrics.classifier import LabelClassifier
 from promptdiffusion.metrics.overlap import is_copy
-from promptdiffusion.model.outside_models import SentenceEmbedder, SentimentModel
+from promptdiffusion.model.outside_models import SentenceEmbedder, TextClassifier
 from promptdiffusion.request import Request
 from promptdiffusion.research.tasks.prose.reference import HUMAN_ROW, of_corpus
 
@@ -41,7 +41,7 @@ class OpenTask:
 
 class Tasks:
     def __init__(
-        self, data_dir: Path | None, split: str, outputs: int, meaning: SentenceEmbedder, sentiment: SentimentModel
+        self, data_dir: Path | None, split: str, outputs: int, meaning: SentenceEmbedder, sentiment: TextClassifier
     ) -> None:
         self._folder, self._split, self._outputs = data_dir, split, outputs
         self._meaning, self._sentiment = meaning, sentiment

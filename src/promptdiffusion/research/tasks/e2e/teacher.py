@@ -62,6 +62,16 @@ class Teacher(Objective):
                 scores |= dict(zip(batch, self._losses([ids[index] for index in batch]).tolist(), strict=True))
         return [scores[index] for index in range(len(ids))]
 
+    def continuation(self, text: str) -> str:
+        """By beam search."""
+        ids, end = self._tokenize([text])[0][:-1], self._tokenizer.eos_token_id
+        with self._runtime.autocast():
+            given = torch.tensor([ids], device=self._runtime.device)
+            written = self.model.eval().generate(
+                given, max_new_tokens=24, num_beams=3, eos_token_id=end, pad_token_id=end
+            )
+        return self._tokenizer.decode(written[0, len(ids) :], skip_special_tokens=True).strip()
+
     def _checkpoint(self, steps: int) -> Path:
         key = hashlib.sha256(repr((self._base, steps, self._train)).encode()).hexdigest()[:16]
         cache_folder().mkdir(parents=True, exist_ok=True)

@@ -14,7 +14,7 @@ from promptdiffusion.model.outside_models import (
     BertScorer,
     LanguageModel,
     SentenceEmbedder,
-    SentimentModel,
+    TextClassifier,
 )
 from promptdiffusion.model.runtime import Runtime
 from promptdiffusion.research.bleu import bleu
@@ -30,13 +30,17 @@ MODELS = {
 MAUVE_SEEDS = range(3)  # its clustering is random
 
 
+def chosen_judges(usual: Mapping[str, str], replaced: Mapping[str, str]) -> dict[str, str]:
+    for role in replaced.keys() - usual.keys():
+        raise PromptDiffusionError(f"Unknown judge {role!r}; use {closest(role, usual, len(usual))}.")
+    return {**usual, **replaced}
+
+
 class Judges:
     def __init__(self, runtime: Runtime, replaced: Mapping[str, str]) -> None:
-        for role in replaced.keys() - MODELS.keys():
-            raise PromptDiffusionError(f"Unknown judge {role!r}; use {closest(role, MODELS, len(MODELS))}.")
-        names = MODELS | dict(replaced)
+        names = chosen_judges(MODELS, replaced)
         self.fluency = LanguageModel(names["fluency"], runtime)
-        self.sentiment = SentimentModel(names["sentiment"], runtime)
+        self.sentiment = TextClassifier(names["sentiment"], runtime)
         self.similarity = SentenceEmbedder(names["similarity"], runtime)
         self.bertscore = BertScorer(names["bertscore"], runtime)
 

@@ -15,7 +15,7 @@ from promptdiffusion.data.own_table import label_key
 from promptdiffusion.data.tables.reading import read_columns
 from promptdiffusion.errors import PromptDiffusionError, closest
 from promptdiffusion.metrics.classifier import LabelClassifier
-from promptdiffusion.model.outside_models import SentimentModel
+from promptdiffusion.model.outside_models import TextClassifier
 from promptdiffusion.research.intervals import percentage
 from promptdiffusion.research.samples import TextNames
 
@@ -74,7 +74,7 @@ class Reference:
         return f"{self.judge_name}, itself right on {right.value:.1f} % of {len(texts):,} held-out human texts"
 
 
-def of_corpus(corpus: IMDB | AGNews | Banking77, split: str, sentiment: SentimentModel) -> Reference:
+def of_corpus(corpus: IMDB | AGNews | Banking77, split: str, sentiment: TextClassifier) -> Reference:
     rows = [row for row in getattr(corpus, split) if len(row.text.split()) <= MOST_WORDS]
     if not rows:
         raise PromptDiffusionError(

@@ -1,0 +1,1 @@
+"""Rewriting, filling gaps and steering, with the default model."""

@@ -1,0 +1,1 @@
+"""Rewriting a user's text. Start at `editor.py`."""

@@ -1,0 +1,77 @@
+"""What the kinds of edit share."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import replace
+from random import Random
+
+from promptdiffusion.controls import faults_of
+from promptdiffusion.controls.control import Brief
+from promptdiffusion.metrics.exact import exact_spans
+from promptdiffusion.metrics.matching import phrase_places
+from promptdiffusion.metrics.overlap import words
+from promptdiffusion.model.outside_models import EntailmentModel
+from promptdiffusion.seeds import derive_seed
+from promptdiffusion.writing.editing.disguise import Disguise
+from promptdiffusion.writing.editing.variants import in_form_of
+from promptdiffusion.writing.writer import Order, Writer
+
+
+class Job(ABC):
+    """One passage to rewrite. It orders drafts round by round, until it has `found` enough that pass."""
+
+    rounds = 3
+
+    def __init__(self, writer: Writer, checker: EntailmentModel, brief: Brief, seed: int, wanted: int = 1) -> None:
+        self.writer, self.checker, self.seed, self.wanted = writer, checker, seed, wanted
+        request = brief.request
+        self.disguise = Disguise.of(request.edit or "", " ".join([request.prompt or "", *brief.facts.values()]))
+        self.source, keep = self.disguise.put_on(request.edit or ""), tuple(map(self.disguise.put_on, request.keep))
+        prompt = request.prompt and self.disguise.put_on(request.prompt)
+        request = request.model_copy(update={"edit": self.source, "keep": keep, "prompt": prompt})
+        self.brief = replace(brief, request=request)
+        self.found: list[str] = []
+        self._seen = {tuple(words(self.source))}
+
+    @property
+    def texts(self) -> list[str]:
+        """What was found, with the user's own strings back in it."""
+        return [*map(self.disguise.taken_off, self.found)]
+
+    def is_open(self, round_: int) -> bool:
+        return len(self.found) < self.wanted and round_ < self.rounds + self.wanted - 1
+
+    @abstractmethod
+    def order(self, round_: int) -> Order: ...
+
+    @abstractmethod
+    def take(self, drafts: Sequence[str], round_: int) -> None:
+        """Add those that pass to `found`, best first."""
+
+    def _order(self, round_: int, penalty: float = 0.0, source: str | None = None) -> Order:
+        """`penalty` is on each word that follows the same word as in the source. Late rounds pick a third of them."""
+        brief, sampling = self.brief, self.writer.sampling(self.brief)
+        if source:
+            brief = replace(brief, request=brief.request.model_copy(update={"edit": source}))
+        text, seed = source or self.source, derive_seed(self.seed, round_) if round_ else self.seed
+        kept = [(at, at + len(phrase)) for phrase in brief.request.keep for at in phrase_places(text, phrase)]
+        fixed, starts = exact_spans(text) + kept, (word.start() for word in re.finditer(r"\S+", text))
+        places = [place for place in starts if not any(start < place < end for start, end in fixed)]
+        if round_ > 1:
+            places, penalty = Random(seed).sample(places, -(-len(places) // 3)), 1.5 * penalty
+            sampling = sampling.model_copy(update={"temperature": max(sampling.temperature, 0.3)})
+        return Order(brief, seed, sampling, cuts=tuple((place, penalty) for place in places if penalty))
+
+    def _usable(self, drafts: Sequence[str]) -> list[str]:
+        """In the source's way of typing: those that are new, and that break no rule."""
+        usable = []
+        for draft in (in_form_of(self.source, draft) for draft in drafts if words(draft)):
+            faults = faults_of(draft, self.brief)
+            if tuple(words(draft)) not in self._seen and not any(f.is_miss or f.is_repeat for f in faults):
+                self._seen.add(tuple(words(draft)))
+                usable.append(draft)
+        return usable
+
+    def _follows(self, premise: str, claim: str) -> float:
+        return self.checker.entailed([premise], [claim])[0]
