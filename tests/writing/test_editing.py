@@ -24,6 +24,9 @@ class Scripted:
     def alternatives(self, orders):
         return [self._write(order.brief.request.edit) for order in orders]
 
+    def surprise(self, texts):
+        return [0.0] * len(texts)
+
     def entailed(self, premises, claims):
         return [0.1 if "tea" in premise + claim else 0.99 for premise, claim in zip(premises, claims, strict=True)]
 
@@ -83,6 +86,11 @@ def test_an_instruction_leaves_the_other_sentences_word_for_word():
     source = "The report is late.  Send it now. I fly at 6."
     edit = edited(lambda text: [f"Please {text.lower()}"], edit=source, prompt="make it polite")
     assert (edit.versions, edit.misses) == (["The report is late.  Please send it now. I fly at 6."], [])
+
+
+def test_an_insult_is_not_just_struck_out_where_that_breaks_the_sentence():
+    drafts = ["We are watching your.", "We are watching you all."]
+    assert edited(lambda text: drafts, edit="We are watching your ass.", prompt="non-toxic").versions == drafts[1:]
 
 
 def test_a_sentence_that_could_not_be_changed_is_named():

@@ -14,6 +14,7 @@ from promptdiffusion.metrics.overlap import words
 from promptdiffusion.request import Request
 
 MOST_WORDS = 70  # that the model rewrites at once
+_STARS = re.compile(r"\b(?:[0-5]|zero|one|two|three|four|five)[ -]stars?\b", re.IGNORECASE)
 _LEADS_IN = re.compile(r"(?: (?:in|at|on|near|by|from|for|until|with)(?: the)?)? $")
 
 
@@ -40,6 +41,8 @@ def faults(text: str, brief: Brief) -> Iterator[Fault]:
     request, source = brief.request, brief.request.edit
     if not source:
         return
+    if brief.labels:  # a rating is part of the sentiment
+        text, source = _STARS.sub("stars", text), _STARS.sub("stars", source)
     styles = styles_of(request.prompt)
     protected = RUDE.sub("x", source) if styles else source  # a shouted insult is no name
     kept = (string for string in exact_strings(protected) if not has_phrase(request.prompt or "", string))

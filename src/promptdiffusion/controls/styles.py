@@ -10,9 +10,10 @@ LONG_WORD, LONG_SENTENCE, SHORT_SENTENCE = 9, 16, 5  # in letters, and in words
 RUDE = re.compile(
     r"\b(?:\w*(?:f+u+c+k|fuk|fck|f\*+c?k|shit|sh\*t|bitch|asshole|arsehole|dumbass|jackass|badass|damn|dammit)\w*|"
     r"(?:idiot|moron|imbecil|retard(?!an)|stupid|bastard|douche|scum|wank|whore|slut|cunt|twat|fagg|nigg[ae]|piss|"
-    r"crap|dickhead|cocksuck|butthurt|libtard|bollock|effin)\w*|"
-    r"(?:ass|arse|dick|cock|prick|pussy|pussie|fag|jerk|loser|fool|tit|hoe|turd|butt|nigger)(?:e?s)?|"
-    r"dumb(?:er|est)?|suck(?:s|ed|ers?)?|hell|wtf|stfu|gtfo|lmf?ao|bloody|pathetic|shut up|screw (?:you|this|that))\b",
+    r"crap|dickhead|cocksuck|butthurt|libtard|bollock|effin|asshat|ignorant|coward|hypocrit|disgusting)\w*|"
+    r"(?:ass|arse|dick|cock|prick|pussy|pussie|fag|jerk|loser|fool|tit|hoe|turd|butt|mong)(?:e?s)?|"
+    r"dumb(?:er|est)?|suck(?:s|ed|ers?)?|hell|wtf|stfu|gtfo|lmf?ao|omfg|bloody|pathetic|shut up|"
+    r"screw (?:you|this|that)|(?:got|get|so|are|am) screwed)\b",
     re.IGNORECASE,
 )
 _HARSH = re.compile(

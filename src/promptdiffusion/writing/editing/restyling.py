@@ -16,6 +16,14 @@ from promptdiffusion.writing.writer import Order
 
 FLIPPED, CLEAR_SENTIMENT = 2.0, 4.0  # in log odds
 RANK_COST = 0.04  # of each place among the beams, against the share of words that a draft changes
+ODDNESS_COST = 0.15  # of its loss a token as any text, likewise
+# What is left where a word was only struck out.
+_DANGLING = re.compile(
+    r"(?:\b(?:an?|the|your|my|our|their|to|of|what|then that)|'re)(?= *(?:[.,!?]|$))|"
+    r"\b(?:an?|the|your|my|our|their) (?=(?:about|of|and|to|in|on|that|when|if)\b)|"
+    r"\ba (?=[aio])|\ban (?=[^aeiouh\W\d])",
+    re.IGNORECASE,
+)
 _OPPOSITES = {"positive": "negative", "negative": "positive"}
 _EXPLETIVE = re.compile(rf"\s*(?:\b(?:the|you|as) )?(?:{RUDE.pattern}),?", re.IGNORECASE)
 
@@ -23,6 +31,7 @@ _EXPLETIVE = re.compile(rf"\s*(?:\b(?:the|you|as) )?(?:{RUDE.pattern}),?", re.IG
 class Restyling(Job):
     rounds = 4
     is_required = True  # otherwise the model may leave it as it is
+    _turned = ""
 
     @cached_property
     def need(self) -> float:
@@ -45,11 +54,23 @@ class Restyling(Job):
     def take(self, drafts: Sequence[str], round_: int) -> None:
         if not self.is_required and words(drafts[0]) == words(self.source):
             self.wanted = 0
-        usable, source = self._usable(drafts), words(self.source)
-        costs = {d: Indel.normalized_distance(words(d), source) + RANK_COST * rank for rank, d in enumerate(usable)}
-        for draft in sorted(usable, key=costs.__getitem__) if self._is_checked else usable:
+        usable = [draft for draft in self._usable(drafts) if not _dangles(draft, self.source)]
+        for draft in self._by_cost(usable) if self._is_checked else usable:
             if len(self.found) < self.wanted and self._passes(draft):
                 self.found.append(draft)
+            elif self._sentiment and not round_ and self._leaning(draft) > max(self._leaning(self.source) + 1, -1):
+                self._turned = self._turned or draft
+        # A plain fact, such as "There are no towels", has no clear opposite, so a first draft that leans over will do.
+        if self._turned and not (self.found or self.is_open(round_ + 1)):
+            self.found.append(self._turned)
+
+    def _by_cost(self, drafts: Sequence[str]) -> list[str]:
+        changed = (Indel.normalized_distance(words(draft), words(self.source)) for draft in drafts)
+        # In a flip, the loss would favour a stock word over the true opposite.
+        losses = [0.0] * len(drafts) if self._sentiment else self.writer.surprise(drafts)
+        pairs = enumerate(zip(changed, losses, strict=True))
+        costs = [share + RANK_COST * rank + ODDNESS_COST * loss for rank, (share, loss) in pairs]
+        return [draft for _, draft in sorted(zip(costs, drafts, strict=True))]
 
     def _passes(self, draft: str) -> bool:
         if not all(style.is_met(draft, self.source) for style in self._styles if style.needs(self.source)):
@@ -83,3 +104,7 @@ class Restyling(Job):
     def _struck_out(self) -> str | None:
         rest = _EXPLETIVE.sub("", self.source).strip(" ,")
         return rest if self._styles and words(rest) and rest != self.source else None
+
+
+def _dangles(draft: str, source: str) -> bool:
+    return len(_DANGLING.findall(draft)) > len(_DANGLING.findall(source))

@@ -68,7 +68,6 @@ class Swapping(Job):
         if places := sorted(asked, key=lambda place: -place.fit)[:REREAD_PLACES]:
             losses = self._losses([place.text for place in places])
             _, best = max((place.fit - loss / 2, place) for place, loss in zip(places, losses, strict=True))
-            self.debug = best.presence(of_no_answer)
             if (presence := best.presence(of_no_answer)) >= LEAST_PRESENCE:
                 self.found, self.score, self.old = [best.text], presence, best.old
 

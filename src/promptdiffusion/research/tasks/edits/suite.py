@@ -231,7 +231,7 @@ class EditsSuite:
 
     def _steer(self, name: str) -> Task:
         judge = self._yelp_judge if name == "steer-yelp" else None
-        own = self._steered[name] = steering.Steered.of(name, self._folder, self._split, self._count, judge)
+        own = self._steered[name] = steering.Steered.of(name, self._folder, self._split, self._count // 2, judge)
         return self._task(
             name,
             f"Steering by {steering.ROWS_A_LABEL} rows a label: {own.title}",
