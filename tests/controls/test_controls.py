@@ -90,6 +90,11 @@ def test_an_edit_keeps_exact_strings_and_negations():
     assert "keep {order_id}" in misses("For $5.20, we will not post it to Ana Ruiz.", edit=source)
 
 
+def test_a_missing_sentence_should_end_before_the_next():
+    texts = ("It rained. We ran home. Soon it was dark.", "It rained. We ran and Soon it was dark.")
+    assert [len(faults_of(text, brief(fill="It rained. ___ Soon it was dark."))) for text in texts] == [0, 1]
+
+
 def test_examples_may_not_be_copied_and_lengths_have_a_tolerance():
     assert misses("My boiler makes a noise!", examples=["My boiler makes a noise."]) == ["no copy of an example"]
     assert [misses("It is six words long.", length=length) for length in (8, 9)] == [[], ["length 9"]]

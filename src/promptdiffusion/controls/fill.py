@@ -12,6 +12,7 @@ from promptdiffusion.request import GAP
 
 BETWEEN_GAPS = " | "
 RESTATED = 0.55  # ROUGE-L
+_AFTER_A_MISSING_SENTENCE = re.compile(rf"(?:^|[.!?]\s+){GAP.pattern}\s+([A-Z][^_]{{0,30}})")
 
 
 def piece(brief: Brief) -> str:
@@ -26,6 +27,9 @@ def faults(text: str, brief: Brief) -> Iterator[Fault]:
         given = Counter(split_sentences(GAP.sub(" ", brief.request.fill))) & sentences
         if any(rouge_l([new], [old])[0] >= RESTATED for new in sentences - given for old in given):
             yield Fault("restates a sentence of the text", is_miss=False)
+        for following in _AFTER_A_MISSING_SENTENCE.findall(brief.request.fill):
+            if not re.search(rf"""[.!?]["')]?\s+{re.escape(following)}""", text):
+                yield Fault("runs into the next sentence", is_miss=False)
         for word in sorted(words_said_twice(text) - words_said_twice(brief.request.fill)):
             yield Fault(f"says {word} twice", is_miss=False)
 
