@@ -48,15 +48,32 @@ def test_a_rewording_keeps_its_exact_strings(model):
         (MILL, "food", "Italian", "French"),
         (MILL, "closing time", "11pm", "midnight"),
         ("The ZenBook weighs 1.2 kg, has 16 GB of RAM and costs $899.", "ram", "16 GB", "32 GB"),
+        ("The flat has 3 bedrooms and 2 bathrooms.", "bathrooms", "2", "3"),
     ],
 )
 def test_one_fact_changes_and_every_other_word_stays(model, source, field, old, new):
     assert model.edit(source, {field: new}, seed=1)[0].text == source.replace(old, new)
 
 
-def test_a_fact_that_the_text_lacks_changes_nothing(model):
-    (result,) = model.edit("The meeting is on Tuesday at 3 pm in room 14.", {"host": "Anna"}, seed=1)
-    assert result.is_unchanged and result.misses
+@pytest.mark.parametrize(
+    ("source", "fact", "is_absent"),
+    [
+        ("The meeting is on Tuesday at 3 pm in room 14.", {"host": "Anna"}, True),
+        ("The blue sofa costs $400 and delivery is $25.", {"weight": "30 kg"}, True),
+        ("The flat has 3 bedrooms and 2 bathrooms.", {"bedrooms": "3"}, False),
+    ],
+)
+def test_a_fact_that_the_text_lacks_or_already_has_changes_nothing(model, source, fact, is_absent):
+    (result,) = model.edit(source, fact, seed=1)
+    assert (result.text, bool(result.misses)) == (source, is_absent)
+
+
+def test_an_old_value_that_stands_elsewhere_too_is_left_and_reported(model):
+    (result,) = model.edit(
+        "The meeting is on Monday. The shop is closed every Monday.", {"meeting day": "Friday"}, seed=1
+    )
+    assert result.text == "The meeting is on Friday. The shop is closed every Monday."
+    assert result.misses == ("Monday also stands elsewhere",)
 
 
 def test_a_tone_or_a_sentiment_changes_only_the_sentence_that_needs_it(model):

@@ -106,11 +106,36 @@ def test_unspellable_strings_come_back_as_typed():
 
 
 def test_a_wrapped_sentence_is_one_sentence_and_stays_wrapped():
-    text = "This sentence runs on over the end\nof its first line."
+    text = "This sentence runs on over the end of\nits first line."
     assert layout.sentences(text) == [(0, len(text))]
     assert layout.replaced(text, {(0, len(text)): "This one goes past the end of line one."}).count("\n") == 1
 
 
 def test_a_draft_is_typed_as_its_source_is():
     assert in_form_of("i need a cab #late", "I want a taxi.") == "i want a taxi #late"
-    assert with_value("It is a Thai pub.", (8, 12), "Irish") == "It is an Irish pub."
+    assert with_value("It is a Thai pub.", (8, 12), "Irish", "food") == "It is an Irish pub."
+    assert with_value("It has 3 bedrooms.", (7, 8), "1", "bedrooms") == "It has 1 bedroom."
+
+
+def test_what_is_not_prose_is_not_edited_and_short_lines_stay_apart():
+    text = "A title\n====\nkettle | boils fast\n\n    x = run(a)\na) Buy milk at the shop\nwalk the dog in the park"
+    assert [text[slice(*span)] for span in layout.sentences(text)] == [
+        "Buy milk at the shop",
+        "walk the dog in the park",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("source", "prompt", "draft"),
+    [
+        ("Take two tablets twice a day.", None, "Swallow two tablets a day."),
+        ("Please wait 5 minutes.", None, "Kindly hold on for 5 hours."),
+        ("It costs € 40.", None, "The price is £ 40."),
+        ("It is **vital** to lock up.", None, "Locking up is vital."),
+        ("You may return shoes if they are unworn and boxed.", "shorter", "You may return shoes if boxed."),
+        ("Add shitake and a jerk chicken thigh.", "non-toxic", None),
+    ],
+)
+def test_an_amount_a_condition_markup_or_a_harmless_word_is_never_lost(source, prompt, draft):
+    drafts = [draft] if draft else [source, "Add a chicken thigh."]
+    assert edited(lambda text: drafts, edit=source, prompt=prompt).versions == [source]

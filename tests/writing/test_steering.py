@@ -28,6 +28,7 @@ def test_the_rows_that_are_shown_have_every_label():
 
 def test_names_and_numbers_of_the_shown_rows_are_private():
     assert details_of(["Call Ana Ruiz on 555-0142 on Monday about Acme."], ["Acme"]) == ("Ana", "Ruiz", "555-0142")
+    assert {"priya", "12"} <= set(details_of(["priya was in room 12"], []))
 
 
 @pytest.mark.parametrize(

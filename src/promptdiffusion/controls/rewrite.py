@@ -15,6 +15,7 @@ from promptdiffusion.request import Request
 
 MOST_WORDS = 70  # that the model rewrites at once
 _STARS = re.compile(r"\b(?:[0-5]|zero|one|two|three|four|five)[ -]stars?\b", re.IGNORECASE)
+_MARKUP = re.compile(r"(?<![^\W\d])[*~]+|[*~]+(?![^\W\d])|[][|]")  # a star inside a word is a censored letter
 _LEADS_IN = re.compile(r"(?: (?:in|at|on|near|by|from|for|until|with)(?: the)?)? $")
 
 
@@ -59,6 +60,8 @@ def faults(text: str, brief: Brief) -> Iterator[Fault]:
     yield from (Fault(f"adds {string}") for string in added)
     if not (brief.facts or request.avoid):
         yield from (Fault(f"{string} in its own role") for string in misplaced(text, protected))
+    if _MARKUP.findall(text) != _MARKUP.findall(source):
+        yield Fault("the text's markup")
     turns_a_fact = any(as_truth(value) is not None for value in brief.facts.values())
     may_negate = brief.labels or (request.prompt and not styles) or request.avoid or turns_a_fact
     if not may_negate and len(NEGATION.findall(text)) != len(NEGATION.findall(source)):

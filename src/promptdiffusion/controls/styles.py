@@ -8,11 +8,12 @@ from promptdiffusion.metrics.overlap import words
 
 LONG_WORD, LONG_SENTENCE, SHORT_SENTENCE = 9, 16, 5  # in letters, and in words
 RUDE = re.compile(
-    r"\b(?:\w*(?:f+u+c+k|fuk|fck|f\*+c?k|shit|sh\*t|bitch|asshole|arsehole|dumbass|jackass|badass|damn|dammit)\w*|"
+    r"\b(?:\w*(?:f+u+c+k|fuk|fck|f\*+c?k|shit(?!ake)|sh\*t|bitch|asshole|arsehole|dumbass|jackass|badass|damn|dammit)\w*|"
     r"(?:idiot|moron|imbecil|retard(?!an)|stupid|bastard|douche|scum|wank|whore|slut|cunt|twat|fagg|nigg[ae]|piss|"
-    r"crap|dickhead|cocksuck|butthurt|libtard|bollock|effin|asshat|ignorant|coward|hypocrit|disgusting)\w*|"
-    r"(?:ass|arse|dick|cock|prick|pussy|pussie|fag|jerk|loser|fool|tit|hoe|turd|butt|mong)(?:e?s)?|"
-    r"dumb(?:er|est)?|suck(?:s|ed|ers?)?|hell|wtf|stfu|gtfo|lmf?ao|omfg|bloody|pathetic|shut up|"
+    r"crap(?!pie)|dickhead|cocksuck|butthurt|libtard|bollock|effin|asshat|ignorant|coward|hypocrit|disgusting)\w*|"
+    r"(?:ass|arse|(?-i:dick|DICK)|cock|prick|pussy|pussie|fag|jerk(?! chicken| pork| sauce)|"
+    r"loser|fool|tit|turd|mong)(?:e?s)?|"
+    r"dumb(?:er|est)?|suck(?:s|ed|ers?)?|hell|wtf|stfu|gtfo|lmf?ao|omfg|bloody(?! mary)|pathetic|shut up|"
     r"screw (?:you|this|that)|(?:got|get|so|are|am) screwed)\b",
     re.IGNORECASE,
 )
@@ -75,5 +76,6 @@ SHORTER = Style(
 
 def styles_of(instruction: str | None) -> list[Style]:
     """Not those that it turns round, as in "less polite"."""
-    asked = re.sub(r"\b(?:less|not(?: so| as| too)?) (?!toxic|offensive|rude)\w+", "", (instruction or "").lower())
+    turned = r"(?:\bless|(?:\bnot|n't|\bnever)(?: make it| be)?(?: so| as| too| any)?) (?!toxic|offensive|rude)\w+"
+    asked = re.sub(turned, "", (instruction or "").lower())
     return [style for style in (INOFFENSIVE, POLITE, SIMPLER, SHORTER) if re.search(style.asked_by, asked)]

@@ -12,6 +12,8 @@ MOST_DROPPED = 1  # words of content that are lost, beyond those that are gained
 # A rewording has a word of each of these kinds if its source has one, and otherwise none.
 _PEOPLE = ("he|him|his", "she|her|hers", "we|us|our|ours")
 _FUTURE = ("will|ll|won.t|shall|going to|gonna",)
+_AMOUNTS = ("once", "twice", "half", "quarter", "dozen", "only|just|merely")
+_CONDITION = re.compile(r"\b(?:if|unless|except|provided|as long as|only)\b[^,.;]*", re.IGNORECASE)
 _DUTY = ("should|shouldn.t|ought|must|mustn.t",)
 _ASKS = re.compile(r"\?\W*$|^(?:what|who|where|when|why|how|which|is|are|can|could|does|would)\b[^.!]*$", re.I)
 _ASKS_FOR_ADVICE = re.compile(r"\b(?:what|where|when|how|which)\b", re.IGNORECASE)
@@ -32,12 +34,20 @@ def drifts(text: str, source: str) -> Iterator[str]:
         yield "the same time"
     if not (is_question and _ASKS_FOR_ADVICE.search(source)) and _differ(text, source, _DUTY):
         yield "what should be done"
+    if _differ(text, source, _AMOUNTS):
+        yield "how much, and how often"
     if not all(own & set().union(*_denials(text)) for own in _denials(source)):
         yield "each negation in its place"
     if len(_content(source) - _content(text)) - len(_content(text) - _content(source)) > MOST_DROPPED:
         yield "all that the text says"
     if _TAG_IN_A_PHRASE.search(text) and not _TAG_IN_A_PHRASE.search(source):
         yield "the closing hashtags apart"
+
+
+def drops_a_condition(text: str, source: str) -> bool:
+    """Without all of its "if", a shorter text promises more than its source."""
+    had, has = (_CONDITION.findall(own) for own in (source, text))
+    return len(has) < len(had) or len(_content(" ".join(has))) < len(_content(" ".join(had)))
 
 
 def _differ(text: str, source: str, kinds: tuple[str, ...]) -> bool:

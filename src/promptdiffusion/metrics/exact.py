@@ -11,12 +11,18 @@ from promptdiffusion.metrics.matching import bare, phrase_places
 Span = tuple[int, int]
 
 _CODE_OR_WORD = re.compile(r"`[^`]+`|\{\{?[^{}\n]+\}\}?|\S+")
-_IS_EXACT = re.compile(r"[\d@#{}`_<>\u2190-\U0010ffff]|%[sd(]|://|^www\.|\w/\w.*/|^[~.]?/\w|[a-z]{2}\.[a-z]{2}|^--\w")
+_IS_EXACT = re.compile(
+    r"[\d@#{}`_<>$£€¥°\u2190-\U0010ffff]|%[sd(]|://|^www\.|\w/\w.*/|^[~.]?/\w|[a-z]{2}\.[a-z]{2}|^--\w"
+)
 _DAY = re.compile(
     "(mon|tues|wednes|thurs|fri|satur|sun)day|january|february|april|june|july|(septem|octo|novem|decem)ber|"
     "today|tonight|tomorrow|yesterday|noon|midnight"
 )
-_AFTER_A_NUMBER = re.compile(r"[ap]\.?m\.?|o'clock|percent|[mb]illion|thousand|march|may|august|[kmc]?[gml]|mph", re.I)
+_AFTER_A_NUMBER = re.compile(
+    r"[ap]\.?m\.?|o'clock|percent|[mb]illion|thousand|march|may|august|[kmc]?[gml]|mph|oz|[kmgt]b|"
+    r"(?:second|minute|min|hour|day|week|month|year|mile|degree|lb|dollar|euro|pound)s?",
+    re.IGNORECASE,
+)
 _BEFORE_A_DAY = ("next", "last")
 # The words that give a string its role, by the role.
 _MARKERS = {"from": "from", "to": "to", "into": "to", "until": "to", "till": "to", "before": "before", "after": "after"}

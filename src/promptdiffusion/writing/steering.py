@@ -9,13 +9,14 @@ from sklearn.linear_model import LogisticRegression
 from torch import Tensor
 
 from promptdiffusion.errors import PromptDiffusionError, closest
+from promptdiffusion.metrics.claims import rare_words
 from promptdiffusion.metrics.classifier import fair_sample
 from promptdiffusion.metrics.exact import exact_strings, is_everyday
-from promptdiffusion.metrics.matching import spelling
+from promptdiffusion.metrics.matching import has_phrase, spelling
 from promptdiffusion.settings import Guide
 
 MOST_ROWS, MOST_LABELS, FEWEST_ROWS = 5000, 500, 2
-SHOWN_ROWS = 5
+SHOWN_ROWS, TERM_ROWS = 5, 3
 # So strong a penalty makes each label's weights point at its texts, and not merely away from the other labels'.
 INVERSE_PENALTY = 0.002
 
@@ -79,6 +80,16 @@ def typical_rows(guides: Sequence[Guide]) -> list[str]:
 
 
 def details_of(rows: Sequence[str], allowed: Sequence[str]) -> tuple[str, ...]:
-    """Each word of the rows' names, numbers and addresses."""
-    parts = (part for row in rows for string in exact_strings(row) for part in string.split() if len(part) > 2)
-    return tuple(dict.fromkeys(part for part in parts if part not in " ".join(allowed) and not is_everyday(part)))
+    """Each word of the rows' names, numbers and addresses. A rare word may be a name that was typed with no capital."""
+    parts = [part for row in rows for string in exact_strings(row) for part in string.split() if len(part) > 1]
+    parts += sorted(set().union(*map(rare_words, rows)) - set(map(str.lower, parts)))
+    return tuple(
+        dict.fromkeys(part for part in parts if not (has_phrase(" ".join(allowed), part) or is_everyday(part)))
+    )
+
+
+def terms_of(rows: Sequence[str]) -> list[str]:
+    """Rare words that many rows share and none types as a name. They belong to the label, and not to a person."""
+    named = {word for row in rows for string in exact_strings(row) for word in string.lower().split()}
+    counts = Counter(word for row in rows for word in rare_words(row) - named)
+    return [word for word, count in counts.items() if count >= TERM_ROWS]

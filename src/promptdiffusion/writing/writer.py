@@ -27,7 +27,7 @@ from promptdiffusion.seeds import derive_seed, seeded_generator
 from promptdiffusion.settings import Sampling, Settings
 from promptdiffusion.writing.planning import PURE_NOISE, Steps, draw_plans, encoded
 from promptdiffusion.writing.prompting import hidden_for, tokenized
-from promptdiffusion.writing.steering import SHOWN_ROWS, details_of, fit_of, typical_rows
+from promptdiffusion.writing.steering import SHOWN_ROWS, details_of, fit_of, terms_of, typical_rows
 
 T = TypeVar("T")
 
@@ -53,6 +53,7 @@ class Writer:
     def __init__(self, model: Model, settings: Settings) -> None:
         self.model, self._settings = model, settings
         self._typical = typical_rows(settings.guides) if settings.guides else []
+        self._terms = terms_of(self._typical)
 
     def write(self, requests: Sequence[Request], seeds: Sequence[int]) -> list[str]:
         briefs = [self.brief(request, seed) for request, seed in zip(requests, seeds, strict=True)]
@@ -73,7 +74,8 @@ class Writer:
         # From a plan alone, the decoder writes vague small talk. It needs words, which the guides' table has.
         if self._typical and not (request.prompt or request.attributes or request.texts or request.fill):
             rows = Random(seed).sample(self._typical, min(SHOWN_ROWS, len(self._typical)))
-            request, private = request.model_copy(update={"examples": tuple(rows)}), details_of(rows, request.keep)
+            private = details_of(rows, [*request.keep, *self._terms])
+            request = request.model_copy(update={"examples": tuple(rows)})
         brief = Brief.of(request, classes)
         return replace(brief, labels=brief.labels | instead, private=private)
 

@@ -25,6 +25,8 @@ from promptdiffusion.writing.writer import Writer
 
 MOST_VERSIONS = 20
 FEWEST_WORDS = 3  # of a sentence among others; a shorter one is a greeting or a signature
+NEEDY_SHARE = 0.3  # of the greatest need among a text's sentences; below it, a sentence is taken as neutral
+NAMING_WORDS = {"name", "product", "brand", "company", "title"}
 PASSAGE_WORDS, SEARCHED_PASSAGES = 50, 3  # a fact is looked for in the passages that are nearest to it
 
 
@@ -83,8 +85,11 @@ class Editor:
             (start, end), job = max(found, key=lambda own: own[1].score)
             text = edit.versions[0][:start] + job.texts[0] + edit.versions[0][end:]
             old = job.disguise.taken_off(job.old)
-            if old[:1].isupper() and old not in value:  # a name is the same thing wherever it stands
-                text = _renamed(text, old, value)
+            if old and not has_phrase(value, old) and has_phrase(text, old):
+                if NAMING_WORDS & set(words(in_words(name))):  # a name is the same thing wherever it stands
+                    text = _renamed(text, old, value)
+                else:  # which may be this fact again, or another
+                    edit.misses.append(f"{old} also stands elsewhere")
             edit.versions = [text]
 
     def _passages(self, text: str, fact: str) -> list[Span]:
@@ -153,7 +158,8 @@ def _on(brief: Brief, passage: str) -> Brief:
 
 def _in_need(jobs: dict[Span, Restyling]) -> dict[Span, Restyling]:
     """The other sentences stay word for word. Where none is known to need the change, the model decides."""
-    needy = {span: job for span, job in jobs.items() if job.need > 0}
+    least = max([0.0, *(job.need for job in jobs.values())]) * NEEDY_SHARE
+    needy = {span: job for span, job in jobs.items() if job.need > least}
     if needy:
         return needy
     for job in jobs.values():

@@ -2,12 +2,16 @@
 
 import re
 from collections.abc import Mapping
+from itertools import pairwise
 
 from promptdiffusion.metrics.exact import Span
 from promptdiffusion.metrics.sentences import sentence_spans
 
-_LINE = re.compile(r"([^\S\n]*(?:[-*+\u2022>][^\S\n]+(?:\[[ x]\] )?|\d+[.)][^\S\n]+)*)(.*?)\s*")
-_FIXED = re.compile(r"\s*(?:#+ |\|.*\|\s*$)|[\W\d_]*$")  # a heading, a table's row, or no words
+_LINE = re.compile(r"([^\S\n]*(?:[-*+\u2022>][^\S\n]+(?:\[[ x]\] )?|(?:\d+[.)]|\(?[a-z]\))[^\S\n]+)*)(.*?)\s*")
+# A heading, a table's row, indented code, or no words.
+_FIXED = re.compile(r"\s*(?:#+ |\|)|.* \| |(?: {4}|\t)\s*(?![-*+\s]|\d+[.)])(?!.*[.!?]\s*$)|[\W\d_]*$")
+_UNDERLINE = re.compile(r"\s*(?:={3,}|-{3,})\s*")
+_RUNS_ON = re.compile(r"(?:.{50,}[^.!?:]|.*(?:,|\b(?:an?|the|and|or|of|to|in|for|with|that)))")
 # Emoji part two sentences or close one, unless they stand for a word, as after "I" or "the".
 _EMOJI = re.compile(
     r"(?<!\bI)(?<!\b[Ww]e)(?<!\bthe)(?<!\ba)(?<! ) *(?:[\u200d\u2600-\u2bff\ufe0f\U0001f000-\U0001faff] *)+"
@@ -19,13 +23,14 @@ _LINE_BREAK = re.compile(r"[^\S\n]*\n\s*")
 def sentences(text: str) -> list[Span]:
     """Headings, list marks, emoji, tables and fenced code lie outside them. A sentence may run over several lines."""
     blocks, place, is_code, is_open = list[Span](), 0, False, False
-    for line in text.split("\n"):
+    for line, below in pairwise([*text.split("\n"), ""]):
         is_fence = line.lstrip().startswith(("```", "~~~"))
-        match = None if is_code or is_fence or _FIXED.match(line) else _LINE.fullmatch(line)
+        is_heading = _UNDERLINE.fullmatch(below) and not line.rstrip().endswith((".", "!", "?"))
+        match = None if is_code or is_fence or is_heading or _FIXED.match(line) else _LINE.fullmatch(line)
         if match:
             runs_on = is_open and not match[1].strip() and match[2][:1].islower()
             blocks.append((blocks.pop()[0] if runs_on else place + match.start(2), place + match.end(2)))
-        is_open = match is not None and len(match[2].split()) > 4 and not match[2].endswith((".", "!", "?", ":"))
+        is_open = match is not None and bool(_RUNS_ON.fullmatch(match[2]))
         place, is_code = place + len(line) + 1, is_code != is_fence
     spans = []
     for start, end in blocks:

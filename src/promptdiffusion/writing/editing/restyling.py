@@ -8,6 +8,7 @@ from functools import cached_property
 from rapidfuzz.distance import Indel
 
 from promptdiffusion.controls.styles import RUDE, SHORTER, SIMPLER, Style, styles_of
+from promptdiffusion.metrics.drift import drops_a_condition
 from promptdiffusion.metrics.exact import exact_strings
 from promptdiffusion.metrics.matching import has_phrase
 from promptdiffusion.metrics.overlap import words
@@ -80,7 +81,7 @@ class Restyling(Job):
         if SIMPLER in self._styles and SHORTER not in self._styles and self._follows(draft, self.source) < 0.3:
             return False
         if not all(style.is_tone for style in self._styles):
-            return self._follows(self.source, draft) > 0.8
+            return not drops_a_condition(draft, self.source) and self._follows(self.source, draft) > 0.8
         return not self._styles or self.checker.odds([self.source], [draft], "contradiction")[0] < 0.5
 
     def _leaning(self, text: str) -> float:

@@ -21,7 +21,15 @@ _FUNCTION_WORDS = frozenset(
 )
 ASKED_PLACES, REREAD_PLACES, MOST_OLD_WORDS = 12, 4, 8
 QUESTION = '{} Try to answer this question if possible (otherwise reply "unanswerable"): What is the {}?'
-LEAST_PRESENCE = 1.5
+LEAST_PRESENCE, NAMED_BONUS = 1.5, 5.0
+# Money, a time of day, a date, a weight or a size, and a share.
+_QUANTITIES = (
+    r"[$£€¥]|\b(?:dollar|euro|buck)s?\b",
+    r"\d ?[ap]\.?m\b|\d:\d\d",
+    r"\d(?:st|nd|rd|th)? (?:jan|feb|mar|apr|may|ju[nl]|aug|sep|oct|nov|dec)|(?:ary|rch|ril|may|ju..|ust|ber) \d",
+    r"\d ?(?:[kmc]?[gml]|lbs?|oz|[kmgt]b)\b",
+    r"%|percent",
+)
 _AUXILIARY = re.compile(r"\b(?:is|are|was|were|does|do|can|will)\b(?!n)|\b(has|have|with|offers?|includes?)\b( an?\b)?")
 _DENIAL = re.compile(r" not\b|n['\u2019]t\b|\bnon[- ]| no\b|(?<=with)out\b|\bun(?=\w{5})")
 
@@ -33,6 +41,7 @@ class _Place(NamedTuple):
     old: str
     likeness: float  # the cosine of the old value with the new
     is_cued: bool  # it stands by the field's name
+    is_named: bool  # and next to it
     has_shape: bool  # the new value's, in capitals and digits
     swallowed: int  # exact strings beyond those that the new value stands for
     doubt: float = 0.0  # its loss as the answer to `QUESTION`
@@ -57,19 +66,29 @@ class Swapping(Job):
     def take(self, drafts: Sequence[str], round_: int) -> None:
         ((field, value),) = self.brief.facts.items()
         if (truth := as_truth(value)) is None:
-            self._replace_value(self._places(drafts, in_words(field), value)[:ASKED_PLACES], in_words(field))
+            self._replace_value(self._places(drafts, in_words(field), value)[:ASKED_PLACES], in_words(field), value)
+        elif truth_stated(self.source, in_words(field)) == truth:
+            self.found, self.score = [self.source], 0.0
         elif texts := self._turned(drafts, in_words(field), truth):
             self.found, self.score = [min(zip(self._losses(texts), texts, strict=True))[1]], 0.0
 
-    def _replace_value(self, places: Sequence[_Place], name: str) -> None:
-        answers = [*(place.old for place in places), "unanswerable"]
-        *doubts, of_no_answer = self.writer.model.backbone.answer_losses(QUESTION.format(self.source, name), answers)
+    def _replace_value(self, places: Sequence[_Place], name: str, value: str) -> None:
+        source, stated = self.source, mentions(self.source, value)
+        answers = [*(place.old for place in places), stated[0][0] if stated else value, "unanswerable"]
+        losses = self.writer.model.backbone.answer_losses(QUESTION.format(source, name), answers)
+        *doubts, of_value, of_no_answer = losses
         asked = (place._replace(doubt=doubt) for place, doubt in zip(places, doubts, strict=True))
-        if places := sorted(asked, key=lambda place: -place.fit)[:REREAD_PLACES]:
-            losses = self._losses([place.text for place in places])
-            _, best = max((place.fit - loss / 2, place) for place, loss in zip(places, losses, strict=True))
-            if (presence := best.presence(of_no_answer)) >= LEAST_PRESENCE:
-                self.found, self.score, self.old = [best.text], presence, best.old
+        places = sorted(asked, key=lambda place: -place.fit)[:REREAD_PLACES]
+        scores = (
+            place.fit - loss / 2 for place, loss in zip(places, self._losses([p.text for p in places]), strict=True)
+        )
+        best = max(zip(scores, places, strict=True))[1] if places else None
+        # The text may be right already, and then the best other place is another fact.
+        is_named = any(_is_cued(source, own.span(), name, 1, 1) for own in stated)
+        if stated and (best is None or of_value - NAMED_BONUS * (is_named - best.is_named) <= best.doubt):
+            self.found, self.score = [source], of_no_answer - of_value + LEAST_PRESENCE
+        elif best and (presence := best.presence(of_no_answer)) >= LEAST_PRESENCE:
+            self.found, self.score, self.old = [best.text], presence, best.old
 
     def _losses(self, texts: Sequence[str]) -> list[float]:
         """Of each whole text, as this edit's result."""
@@ -88,8 +107,10 @@ class Swapping(Job):
         plans, places = self.writer.encode([value, *olds.values()])[:, 0], {}
         for (span, old), like in zip(olds.items(), torch.cosine_similarity(plans[:1], plans[1:]).tolist(), strict=True):
             swallowed = max(len(exact_spans(f"a {old}")) - max(len(exact_spans(f"a {value}")), 1), 0)
-            signs = _is_cued(source, span, name), _shape(old) == _shape(value), swallowed
-            places[span] = _Place(with_value(source, span, value), old, like, *signs)
+            cues = _is_cued(source, span, name, 3, 2), _is_cued(source, span, name, 1, 1)
+            places[span] = _Place(
+                with_value(source, span, value, name), old, like, *cues, _shape(old) == _shape(value), swallowed
+            )
         return [places[span] for span in sorted(places, key=lambda span: (span not in drafted, -places[span].fit))]
 
     def _turned(self, drafts: Sequence[str], name: str, truth: bool) -> list[str]:
@@ -133,7 +154,10 @@ def _fitted(text: str, span: Span, value: str) -> Span:
 
 
 def _could_be(old: str, name: str, value: str) -> bool:
-    """An old value is no denial, and does not take the field's own name with it."""
+    """An old value is no denial or other kind of quantity, and does not take the field's own name with it."""
+    kinds = [{kind for kind in _QUANTITIES if re.search(kind, own, re.IGNORECASE)} for own in (old, value)]
+    if all(kinds) and kinds[0].isdisjoint(kinds[1]):
+        return False
     own = set(words(old)) - set(words(value))
     is_alike = len(NEGATION.findall(old)) == len(NEGATION.findall(value))
     return (
@@ -144,8 +168,8 @@ def _could_be(old: str, name: str, value: str) -> bool:
     )
 
 
-def _is_cued(text: str, span: Span, name: str) -> bool:
-    beside = words(text[: span[0]])[-3:] + words(text[span[1] :])[:2]
+def _is_cued(text: str, span: Span, name: str, before: int, after: int) -> bool:
+    beside = words(text[: span[0]])[-before:] + words(text[span[1] :])[:after]
     return bool({word[:4] for word in beside} & {word[:4] for word in words(name) if word not in _FUNCTION_WORDS})
 
 

@@ -55,9 +55,15 @@ def changes(source: str, draft: str) -> list[tuple[Span, str]]:
     return found
 
 
-def with_value(text: str, span: Span, value: str) -> str:
-    """The article before it is made to fit, and a sentence still starts with a capital."""
+def with_value(text: str, span: Span, value: str, name: str) -> str:
+    """Its article and the noun that it counts are made to fit, and a sentence still starts with a capital."""
     before, after = text[: span[0]], text[span[1] :]
+    for noun in re.findall(r"\b([a-z]+[^\Wesiu])s\b", name):  # only the plain plurals
+        after = re.sub(
+            rf"^ {noun}{'s?' if text[slice(*span)] in ('1', 'one') else 's'}\b",
+            f" {noun}{'s' * (value not in ('1', 'one'))}",
+            after,
+        )
     takes_an = re.match(r"(?i)(?!eu|uni|us|one)[aeiou]|hour|8|1[18]\b", value) is not None
     before = re.sub(r"\b([Aa])n? $", rf"\1{'n' * takes_an} ", before)
     if re.search(r"(?:^|[.!?]\s+)$", before) and text[span[0] :][:1].isupper() and value.islower():

@@ -16,7 +16,7 @@ from promptdiffusion.research.report import OURS
 from promptdiffusion.research.tasks.defaults.systems import Systems
 from promptdiffusion.settings import Guide, Settings
 
-ROWS_A_LABEL = 50
+ROWS_A_LABEL, MOST_ASKED_LABELS = 50, 10
 OTHER_SENTIMENT = {"positive": "negative", "negative": "positive"}
 # Each with its title, and the prompt that the backbone gets in the place of a guide.
 TASKS = {
@@ -57,7 +57,7 @@ class Steered:
         pools = defaultdict(list)
         for text, label in pairs:
             pools[label].append(text)
-        chosen = spread(sorted(pools), count)
+        chosen = spread(sorted(pools), min(count, MOST_ASKED_LABELS))
         turns = [(label, turn) for label in chosen for turn in range(count // len(chosen))]
         (title, prompt), labels = TASKS[name], [label for label, _ in turns]
         return cls(
