@@ -90,9 +90,15 @@ def test_an_edit_keeps_exact_strings_and_negations():
     assert "keep {order_id}" in misses("For $5.20, we will not post it to Ana Ruiz.", edit=source)
 
 
-def test_a_missing_sentence_should_end_before_the_next():
-    texts = ("It rained. We ran home. Soon it was dark.", "It rained. We ran and Soon it was dark.")
-    assert [len(faults_of(text, brief(fill="It rained. ___ Soon it was dark."))) for text in texts] == [0, 1]
+@pytest.mark.parametrize("written", ["We ran home", "We ran home."])
+def test_a_missing_sentence_ends_before_the_next(written):
+    template = "It rained. ___ Soon it was dark."
+    assert "___. Soon" in prompt_for(brief(fill=template))
+    assert fill.filled(written, template) == "It rained. We ran home. Soon it was dark."
+    assert [len(faults_of(fill.filled(own, template), brief(fill=template))) for own in (written, "We ran, and")] == [
+        0,
+        1,
+    ]
 
 
 def test_examples_may_not_be_copied_and_lengths_have_a_tolerance():

@@ -12,11 +12,14 @@ from promptdiffusion.request import GAP
 
 BETWEEN_GAPS = " | "
 RESTATED = 0.55  # ROUGE-L
-_AFTER_A_MISSING_SENTENCE = re.compile(rf"(?:^|[.!?]\s+){GAP.pattern}\s+([A-Z][^_]{{0,30}})")
+_FRAGMENT = re.compile(
+    r"^\S+(?: \S+)?$|\b(?:an?|the|and|but|or|so|that|because|when|whose|of|to|by|with|saying|is|was|his|my|their)\W*$"
+)
+_MISSING_SENTENCE = re.compile(rf"[.!?]\s+{GAP.pattern}(?=\s+[A-Z])")
 
 
 def piece(brief: Brief) -> str:
-    return f"Fill the gaps: {GAP.sub('___', brief.request.fill)}" if brief.request.fill else ""
+    return f"Fill the gaps: {GAP.sub('___', _with_stops(brief.request.fill))}" if brief.request.fill else ""
 
 
 def faults(text: str, brief: Brief) -> Iterator[Fault]:
@@ -27,9 +30,8 @@ def faults(text: str, brief: Brief) -> Iterator[Fault]:
         given = Counter(split_sentences(GAP.sub(" ", brief.request.fill))) & sentences
         if any(rouge_l([new], [old])[0] >= RESTATED for new in sentences - given for old in given):
             yield Fault("restates a sentence of the text", is_miss=False)
-        for following in _AFTER_A_MISSING_SENTENCE.findall(brief.request.fill):
-            if not re.search(rf"""[.!?]["')]?\s+{re.escape(following)}""", text):
-                yield Fault("runs into the next sentence", is_miss=False)
+        if lacks_a_sentence(brief.request.fill) and any(map(_FRAGMENT.search, sentences - given)):
+            yield Fault("a whole sentence in the gap", is_miss=False)
         for word in sorted(words_said_twice(text) - words_said_twice(brief.request.fill)):
             yield Fault(f"says {word} twice", is_miss=False)
 
@@ -39,7 +41,17 @@ def filled(written: str, template: str) -> str:
     fillings = [filling.strip() for filling in written.split(BETWEEN_GAPS.strip())]
     if len(fillings) != len(GAP.findall(template)) or not all(fillings):
         return template
+    template = _with_stops(template)
     return GAP.sub(lambda gap: _fitted(fillings.pop(0), template[gap.end() :]), template)
+
+
+def lacks_a_sentence(template: str) -> bool:
+    return bool(_MISSING_SENTENCE.search(template))
+
+
+def _with_stops(template: str) -> str:
+    """Unless it is shown a stop after a missing sentence, the model writes a fragment that runs into the next."""
+    return _MISSING_SENTENCE.sub(r"\g<0>.", template)
 
 
 def _fitted(filling: str, rest: str) -> str:

@@ -36,6 +36,7 @@ MOST_WATCHED_STEPS = 16
 GUIDED_LOG_SNR, GUIDED_DRAFTS = 1.0, 4
 USUAL_STRENGTH = 0.5  # of a rewording
 _BLENDING = {"closeness": 0.7, "drafts": 8}  # a step must stay near its own place between the ends
+_ON_THE_SUBJECT = {"plan_log_snr": 2.0, "noise_scale": 0.3}  # or a missing sentence is a stock one
 _BLANK = Brief(Request(), {}, {})
 
 
@@ -95,6 +96,8 @@ class Writer:
             usual = usual.model_copy(update={"closeness": 1 - strength})
         if request.towards:
             usual = usual.model_copy(update=_BLENDING)
+        if fill.lacks_a_sentence(request.fill or ""):
+            usual = usual.model_copy(update=_ON_THE_SUBJECT)
         if any(guide.weight for guide in self._settings.guides):  # they act through the plan alone
             clear = {
                 "plan_log_snr": max(usual.plan_log_snr, GUIDED_LOG_SNR),

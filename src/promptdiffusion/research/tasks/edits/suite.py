@@ -157,7 +157,7 @@ class EditsSuite:
         find, title = (
             (cases.restaurant_changes, "E2E") if name == "fact-e2e" else (cases.service_changes, "unseen SGD services")
         )
-        changes = find(self._folder, self._split, 2 * self._count)
+        changes = find(self._folder, self._split, self._count)
         return self._task(
             name,
             f"One fact changed: {title}",
@@ -173,7 +173,7 @@ class EditsSuite:
 
     def _flip(self, name: str) -> Task:
         """The development split has no rewrites, so its BLEU is against the source."""
-        rows, other = spread(read_rows(self._folder, "yelp", self._split), 2 * self._count), steering.OTHER_SENTIMENT
+        rows, other = spread(read_rows(self._folder, "yelp", self._split), self._count), steering.OTHER_SENTIMENT
         sources = [tidy(row.get("source") or row["text"]) for row in rows]
         wanted = [row.get("to") or other[row["sentiment"]] for row in rows]
         references = [[*map(tidy, row.get("texts", [source] * 2))] for row, source in zip(rows, sources, strict=True)]
@@ -188,9 +188,7 @@ class EditsSuite:
 
     def _detox(self, name: str) -> Task:
         """Settings are chosen on rows of the training split, of which the model has seen about 3 %."""
-        rows = spread(
-            read_rows(self._folder, "paradetox", "test" if self._split == "test" else "train"), 2 * self._count
-        )
+        rows = spread(read_rows(self._folder, "paradetox", "test" if self._split == "test" else "train"), self._count)
         references, judge = (
             [[*map(tidy, row["texts"])] for row in rows],
             TextClassifier(self._names["toxicity"], self._runtime),
