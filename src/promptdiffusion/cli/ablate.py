@@ -17,7 +17,7 @@ def ablate(
     seed: int = 0,
     force: options.ReplaceReport = False,
     data_dir: options.DataDir = None,
-    model: options.ModelOption = None,
+    model: options.PaperModelOption = None,
     judge: options.Judge = None,
     device: options.Device = "auto",
     precision: options.Precision = "auto",

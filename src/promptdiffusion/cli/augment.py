@@ -10,7 +10,7 @@ from promptdiffusion.cli import options
 
 def augment(
     data: Annotated[str, Argument(help=options.DATA_HELP)],
-    out: Annotated[Path, Option(help="The grown table: .csv, .tsv, .jsonl, .parquet or .xlsx.")],
+    out: Annotated[Path, Option(help="The grown table: .csv, .tsv, .json, .jsonl, .parquet or .xlsx.")],
     per_label: Annotated[int | None, Option(help="New rows for each label.")] = None,
     balance: Annotated[bool, Option("--balance", help="Bring every label up to the largest one's count.")] = False,
     test: Annotated[str | None, Option(help="A table with the same columns, to measure the gain on.")] = None,

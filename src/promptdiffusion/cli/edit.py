@@ -44,7 +44,7 @@ def edit(
     precision: options.Precision = "auto",
     backbone: options.BackboneOption = None,
     embedder: options.EmbedderOption = None,
-    checker: Annotated[str | None, Option(help="A folder that holds the checker of meaning, likewise.")] = None,
+    checker: options.CheckerOption = None,
 ) -> None:
     """Rewrite a text: in other words, with a fact or its sentiment changed, or as an instruction says."""
     if (text is None) == (records is None):

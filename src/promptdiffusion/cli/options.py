@@ -29,6 +29,8 @@ Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.")]
 Precision = Annotated[str, Option(help="auto, fp32, bf16 or fp16.")]
 BackboneOption = Annotated[str | None, Option("--backbone", help="A folder that holds the backbone, for use offline.")]
 EmbedderOption = Annotated[str | None, Option("--embedder", help="A folder that holds the sentence encoder, likewise.")]
+CheckerOption = Annotated[str | None, Option("--checker", help="A folder that holds the checker of edits, likewise.")]
+PaperModelOption = Annotated[Path | None, Option("--model", help="A model of the paper's form. Default: models/paper.")]
 DataDir = Annotated[Path | None, Option(help="A folder with a folder for each corpus. Default: download.")]
 TaggerOption = Annotated[
     str, Option("--tagger", envvar="PROMPTDIFFUSION_TAGGER", help="A spaCy model's name or folder.")

@@ -19,12 +19,12 @@ def reproduce(
     table: Annotated[list[str] | None, Option(help="Run only e2e (Table 1) or prose (Table 2).")] = None,
     core_minutes: Annotated[float, Option(help="Each system's training time, times the threads.")] = 60,
     quick: Annotated[bool, Option("--quick", help="A few steps and texts, to prove the wiring.")] = False,
-    rescore: Annotated[bool, Option("--rescore", help="Train and write nothing; score all samples afresh.")] = False,
+    rescore: Annotated[bool, Option("--rescore", help="Only score the samples that are there, afresh.")] = False,
     no_scores: Annotated[bool, Option("--no-scores", help="Stop after the samples, as one of several runs.")] = False,
     page: Annotated[Path | None, Option(help="The Markdown page to write. Default: comparison.md in --out.")] = None,
     work: Annotated[Path | None, Option(help="For weights and checkpoints. Default: runs in --out.")] = None,
     data_dir: options.DataDir = None,
-    model: options.ModelOption = None,
+    model: options.PaperModelOption = None,
     pretrained: Annotated[
         list[str] | None, Option(metavar="NAME=FOLDER", help="A stand-in for a pretrained model; repeatable.")
     ] = None,

@@ -19,6 +19,7 @@ def serve(
     precision: options.Precision = "auto",
     backbone: options.BackboneOption = None,
     embedder: options.EmbedderOption = None,
+    checker: options.CheckerOption = None,
 ) -> None:
     """Open a playground in the browser, with an HTTP API."""
     drop_gradio_variables()
@@ -30,4 +31,4 @@ def serve(
     loaded = PromptDiffusion.from_pretrained(
         model, device=device, precision=precision, backbone=backbone, embedder=embedder, fast=fast
     )
-    start(loaded, host, port, share=share).block_thread()
+    start(loaded, host, port, share=share, checker=checker).block_thread()

@@ -25,7 +25,7 @@ MAX_WAITING = 64
 def start(model: PromptDiffusion, host: str, port: int | None, *, share: bool) -> gr.Blocks:
     """It returns once the server answers."""
     drop_gradio_variables()
-    service, host = Service(model), host.removeprefix("[").removesuffix("]")
+    service, host = Service(model, checker), host.removeprefix("[").removesuffix("]")
     with gr.Blocks(title="promptdiffusion", analytics_enabled=False) as blocks:
         Page(service)
         _add_api(service)

@@ -10,7 +10,7 @@ from promptdiffusion.paper.prompt import Prompt
 from promptdiffusion.paper.steering import shifts
 from promptdiffusion.pipeline import PromptDiffusion, RequestLike
 from promptdiffusion.request import Request, Result
-from promptdiffusion.settings import Settings
+from promptdiffusion.settings import DEFAULT_CHECKER, Settings
 from promptdiffusion.writing.forms import writer_for
 from promptdiffusion.writing.writer import Writer
 
@@ -19,7 +19,8 @@ ADDED, REMOVED = "added", "removed"
 
 
 class Service:
-    def __init__(self, model: PromptDiffusion) -> None:
+    def __init__(self, model: PromptDiffusion, checker: str | None = None) -> None:
+        self._checker = checker or DEFAULT_CHECKER
         self._model, self.catalogue = model, model._model.config.catalogue
         self._writer = writer_for(model._model, Settings())
 
@@ -27,11 +28,11 @@ class Service:
         """The default form is always checked; `verify` asks the same of the paper's."""
         if not 1 <= len(requests) * n <= MAX_TEXTS:
             raise PromptDiffusionError(f"The playground writes 1 to {MAX_TEXTS} texts a call; ask for that many.")
-        settings = Settings(verify=verify or None)
+        settings = Settings(verify=verify or None, checker=self._checker)
         return self._model.generate([*map(self._resolved, requests)], n=n, seed=seed, settings=settings)
 
     def watch(self, request: RequestLike, seed: int | None) -> list[tuple[float, str]]:
-        """It ends on the first draft that `generate` writes for the same seed."""
+        """It ends on the text that `generate` writes for the same seed."""
         (result,) = self.generate([request], 1, seed, verify=False)
         return [*self._writer.watch(result.request, result.seed), (0.0, result.text)]
 
