@@ -22,7 +22,7 @@ MAX_BODY_BYTES = 100_000
 MAX_WAITING = 64
 
 
-def start(model: PromptDiffusion, host: str, port: int | None, *, share: bool) -> gr.Blocks:
+def start(model: PromptDiffusion, host: str, port: int | None, *, share: bool, checker: str | None = None) -> gr.Blocks:
     """It returns once the server answers."""
     drop_gradio_variables()
     service, host = Service(model, checker), host.removeprefix("[").removesuffix("]")
