@@ -130,6 +130,9 @@ def test_what_is_not_prose_is_not_edited_and_short_lines_stay_apart():
     [
         ("Take two tablets twice a day.", None, "Swallow two tablets a day."),
         ("Please wait 5 minutes.", None, "Kindly hold on for 5 hours."),
+        ("I need it on the 13th of this month.", None, "I want it on the 13th this month."),
+        ("Get a cab at 6 in the evening.", None, "Call a taxi at 6 tonight."),
+        ("Book the flat from 6 June.", None, "Reserve the flat on 6 June."),
         ("It costs € 40.", None, "The price is £ 40."),
         ("It is **vital** to lock up.", None, "Locking up is vital."),
         ("You may return shoes if they are unworn and boxed.", "shorter", "You may return shoes if boxed."),

@@ -8,7 +8,7 @@ from promptdiffusion.controls.control import Brief, Fault, in_words
 from promptdiffusion.controls.styles import RUDE, styles_of
 from promptdiffusion.metrics.claims import NEGATION, as_truth, mentions, new_names, new_numbers, numbers
 from promptdiffusion.metrics.drift import drifts
-from promptdiffusion.metrics.exact import exact_strings, misplaced, new_strings
+from promptdiffusion.metrics.exact import WHOLE_PHRASE, exact_strings, misplaced, new_strings
 from promptdiffusion.metrics.matching import bare, has_phrase
 from promptdiffusion.metrics.overlap import words
 from promptdiffusion.request import Request
@@ -48,6 +48,8 @@ def faults(text: str, brief: Brief) -> Iterator[Fault]:
     protected = RUDE.sub("x", source) if styles else source  # a shouted insult is no name
     kept = (string for string in exact_strings(protected) if not has_phrase(request.prompt or "", string))
     lost = [string for string in kept if not has_phrase(text, string)]
+    phrases = (own for own in WHOLE_PHRASE.findall(source) if own.lower() not in f"{text} {request.prompt}".lower())
+    lost += [own for own in phrases if own not in lost]
     spelt_out = set(new_numbers(source, " ".join([text, request.prompt or "", *lost])))
     lost += [bare(word) for word in source.split() if spelt_out.intersection(numbers(word))]
     dropped = [value for values in request.avoid.values() for value in values]

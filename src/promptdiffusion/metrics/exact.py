@@ -23,6 +23,18 @@ _AFTER_A_NUMBER = re.compile(
     r"(?:second|minute|min|hour|day|week|month|year|mile|degree|lb|dollar|euro|pound)s?",
     re.IGNORECASE,
 )
+_HOUR = r"(?:\d{1,2}(?::\d\d)?|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve)(?: o.clock)?"
+_PART_OF_DAY = "(?:morning|afternoon|evening|night)"
+_MONTH = "(?:[a-z]+(?:uary|ember)|march|april|may|june|july|august|october)"
+# Dates, times and places with plain words or commas in them, which would fall apart if each word were kept alone.
+WHOLE_PHRASE = re.compile(
+    rf"\b(?:(?:the |{_MONTH} )?\d{{1,2}}(?:st|nd|rd|th)(?: of (?:(?:this|next|last) month|{_MONTH}(?: \d{{4}})?))?|"
+    rf"(?:(?:half|quarter) (?:past|to) )?{_HOUR} (?:in the|at) {_PART_OF_DAY}|{_PART_OF_DAY} \d{{1,2}}(?::\d\d)?|"
+    rf"(?:half|quarter) (?:past|to) {_HOUR}|(?:[a-z]+day )?(?:this|next|last) (?:week|month|year|[a-z]{{3,6}}day)|"
+    r"day (?:after tomorrow|before yesterday)|\d[\d,.]* bucks|"
+    r"(?<=[a-z] )(?-i:[A-Z][a-z]+, [A-Z][A-Za-z]+)\b(?!, | and))\b",
+    re.IGNORECASE,
+)
 _BEFORE_A_DAY = ("next", "last")
 # The words that give a string its role, by the role.
 _MARKERS = {"from": "from", "to": "to", "into": "to", "until": "to", "till": "to", "before": "before", "after": "after"}
@@ -98,7 +110,8 @@ def _loses_deadline(string: str, was: str, now: str) -> bool:
     is_time = _DAY.search(string.lower()) or re.search(
         r"(?i)\d(?::\d| ?[ap]\.?m| march| may| august|st|nd|rd|th)", string
     )
-    return bool(is_time) and (was in ("by", "until", "till")) != (now in ("by", "until", "till", "to")) and was != "to"
+    ends = (was in ("by", "until", "till")) != (now in ("by", "until", "till", "to")) and was != "to"
+    return bool(is_time) and (ends or (was == "from" and now in ("on", "at", "for")))
 
 
 def _cue(text: str, place: int) -> str:

@@ -8,7 +8,7 @@ from random import Random
 
 from promptdiffusion.controls import faults_of
 from promptdiffusion.controls.control import Brief
-from promptdiffusion.metrics.exact import exact_spans
+from promptdiffusion.metrics.exact import WHOLE_PHRASE, exact_spans
 from promptdiffusion.metrics.matching import phrase_places
 from promptdiffusion.metrics.overlap import words
 from promptdiffusion.model.outside_models import EntailmentModel
@@ -56,6 +56,7 @@ class Job(ABC):
             brief = replace(brief, request=brief.request.model_copy(update={"edit": source}))
         text, seed = source or self.source, derive_seed(self.seed, round_) if round_ else self.seed
         kept = [(at, at + len(phrase)) for phrase in brief.request.keep for at in phrase_places(text, phrase)]
+        kept += [own.span() for own in WHOLE_PHRASE.finditer(text)]
         fixed, starts = exact_spans(text) + kept, (word.start() for word in re.finditer(r"\S+", text))
         places = [place for place in starts if not any(start < place < end for start, end in fixed)]
         if round_ > 1:

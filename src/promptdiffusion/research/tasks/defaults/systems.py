@@ -37,9 +37,15 @@ class Systems:
         return self.kept(name, inputs, lambda: self.model.stream(requests, seed=self.seed, settings=settings))
 
     def backbone(self, name: str, requests: Sequence[Request]) -> list[str]:
-        batches = (requests[start : start + BACKBONE_ROWS] for start in range(0, len(requests), BACKBONE_ROWS))
-        torch.manual_seed(self.seed)
-        return self.kept(name, requests, lambda: (text for batch in batches for text in self._untuned(batch)))
+        def write() -> list[str]:
+            torch.manual_seed(self.seed)
+            rows, texts = sorted(range(len(requests)), key=lambda row: len(requests[row].edit or "")), dict[int, str]()
+            for start in range(0, len(rows), BACKBONE_ROWS):
+                batch = rows[start : start + BACKBONE_ROWS]
+                texts |= zip(batch, self._untuned([requests[row] for row in batch]), strict=True)
+            return [texts[row] for row in range(len(requests))]
+
+        return self.kept(name, requests, write)
 
     def kept(self, name: str, inputs: object, write: Callable[[], Any]) -> list[str]:
         path = self._samples / f"{name.replace(' ', '_')}.json"

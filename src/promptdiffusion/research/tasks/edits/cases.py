@@ -64,7 +64,8 @@ def hard_texts(split: str) -> list[Marked]:
 def user_turns(folder: Path | None, split: str, count: int) -> list[Marked]:
     """Turns that have a value, with the values as SGD's makers marked them."""
     turns = {turn["text"].strip(): turn["slots"] for turn in read_rows(folder, "sgd_user", split) if turn["slots"]}
-    return [Marked(text, [slot["value"] for slot in slots]) for text, slots in spread([*turns.items()], count)]
+    chosen = spread([*turns.items()], 2 * count)[1::2]  # the others have been read, so they are no fair test
+    return [Marked(text, [slot["value"] for slot in slots]) for text, slots in chosen]
 
 
 def restaurant_changes(folder: Path | None, split: str, count: int) -> list[Change]:
