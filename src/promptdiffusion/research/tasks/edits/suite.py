@@ -76,6 +76,7 @@ class EditsSuite:
             arms = {
                 arm: systems.kept(f"{name}/{arm}", inputs, partial(steered.write, systems, arm))
                 for arm in steering.ARMS
+                if arm != "rows alone" or name == "steer-yelp"  # a slow arm, which one set is enough for
             }
             return arms | {BACKBONE: systems.backbone(f"{name}/backbone", steered.prompts)}
         texts = {
