@@ -148,7 +148,7 @@ class Editor:
             misses = {text: writer.misses(text, request) * self._is_checking for text in texts[row * n :][:n]}
             passed = [text for text, own in misses.items() if not own]
             edit.versions = passed or edit.versions
-            edit.misses += min(misses.values(), key=len)
+            edit.misses += [*min(misses.values(), key=len)]
 
 
 def _on(brief: Brief, passage: str) -> Brief:
