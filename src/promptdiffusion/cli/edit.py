@@ -1,6 +1,5 @@
 """`promptdiffusion edit` and `promptdiffusion blend`"""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -93,7 +92,7 @@ def _texts_of(own: OwnTable) -> tuple[Table, dict[int, str]]:
     """The table without its empty rows, and each row's text as it was typed, line breaks included."""
     table, headers = own.table, set(own.skipped[REPEATED_HEADER])
     kept = [row for row, cells in enumerate(table.rows) if row not in headers and not all(map(is_blank, cells))]
-    table = replace(table, rows=[table.rows[row] for row in kept], numbers=[table.numbers[row] for row in kept])
+    table = table.with_rows(kept)
     filled = (row for row, cell in enumerate(table.cells(own.text_column)) if cell)
     return table, {row: str(table.rows[row][own.text_column]) for row in filled}
 

@@ -3,8 +3,6 @@
 import re
 from collections.abc import Iterator
 
-from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
-
 from promptdiffusion.metrics.claims import names, rare_words
 from promptdiffusion.metrics.overlap import words
 
@@ -70,4 +68,6 @@ def _denials(text: str) -> list[set[str]]:
 
 
 def _content(text: str) -> set[str]:
+    from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS  # large, and only an edit needs it
+
     return {word[:5] for word in words(text) if len(word) > 2 and word not in ENGLISH_STOP_WORDS}

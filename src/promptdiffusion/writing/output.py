@@ -29,7 +29,7 @@ def format_lines(results: Iterable[Result], format_: str) -> bytes:
 
 
 def _as_text(result: Result) -> str:
-    return "\t".join(filter(None, [result.text, mark_of(as_line(result))]))
+    return "\t".join(filter(None, [result.text, mark_of(_marks(result))]))
 
 
 def mark_of(line: Mapping[str, Any]) -> str:
@@ -44,10 +44,12 @@ def _as_json(result: Result) -> str:
 
 def as_line(result: Result) -> dict[str, object]:
     line = {"text": result.text, "seed": result.seed, "request": result.request.model_dump(exclude_defaults=True)}
-    line |= {"run_seed": result.run_seed, "index": result.index}
-    if result.is_unchanged and result.request.strength != 0:
-        line["unchanged"] = True
-    return line | {"misses": result.misses} if result.misses else line
+    return line | {"run_seed": result.run_seed, "index": result.index} | _marks(result)
+
+
+def _marks(result: Result) -> dict[str, object]:
+    marks = {"unchanged": result.is_unchanged and result.request.strength != 0, "misses": result.misses}
+    return {name: mark for name, mark in marks.items() if mark}
 
 
 def _in_batches(results: Iterable[Result], size: int) -> Iterator[tuple[int, list[Result]]]:

@@ -5,12 +5,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import torch
-from sklearn.linear_model import LogisticRegression
 from torch import Tensor
 
 from promptdiffusion.errors import PromptDiffusionError, closest
 from promptdiffusion.metrics.claims import rare_words
-from promptdiffusion.metrics.classifier import fair_sample
 from promptdiffusion.metrics.exact import exact_strings, is_everyday
 from promptdiffusion.metrics.matching import has_phrase, spelling
 from promptdiffusion.settings import Guide
@@ -33,6 +31,10 @@ class Classifier:
 
     @classmethod
     def fit(cls, encode: Callable[[list[str]], Tensor], texts: Sequence[str], labels: Sequence[str]) -> "Classifier":
+        from sklearn.linear_model import LogisticRegression  # large, and `generate` seldom needs it
+
+        from promptdiffusion.metrics.classifier import fair_sample
+
         if len(texts) != len(labels):
             raise PromptDiffusionError(f"There are {len(texts)} texts and {len(labels)} labels; give each text one.")
         sizes = Counter(labels)

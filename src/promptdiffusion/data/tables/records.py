@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime, time
 from decimal import Decimal
 from pathlib import Path
@@ -33,7 +33,7 @@ def read_records(
     kept = [index for index, row in enumerate(table.rows) if _is_record(table, row, fields)]
     if not kept:
         raise PromptDiffusionError(f"{path} has no rows; give it a header, and a row for each record below it.")
-    table = replace(table, rows=[table.rows[row] for row in kept], numbers=[table.numbers[row] for row in kept])
+    table = table.with_rows(kept)
     chosen = {as_cell(table.name, table.columns[i]): _values(table, i) for i in [*map(table.column, columns)] or fields}
     return Records(table, [{name: cells[i] for name, cells in chosen.items() if cells[i]} for i in range(len(kept))])
 

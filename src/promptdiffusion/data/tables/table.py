@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from promptdiffusion.errors import PromptDiffusionError
@@ -44,6 +44,9 @@ class Table:
     def listing(self) -> str:
         names = [repr(name[:40]) for name in self.columns if name.strip()]
         return ", ".join(names[:LISTED_COLUMNS] + ["..."] * (len(names) > LISTED_COLUMNS))
+
+    def with_rows(self, kept: Sequence[int]) -> "Table":
+        return replace(self, rows=[self.rows[row] for row in kept], numbers=[self.numbers[row] for row in kept])
 
     def cells(self, column: int) -> list[str]:
         return [as_cell(self.place(index), row[column]) for index, row in enumerate(self.rows)]

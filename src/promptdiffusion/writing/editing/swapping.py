@@ -67,9 +67,9 @@ class Swapping(Job):
         ((field, value),) = self.brief.facts.items()
         if (truth := as_truth(value)) is None:
             self._replace_value(self._places(drafts, in_words(field), value)[:ASKED_PLACES], in_words(field), value)
-        elif truth_stated(self.source, in_words(field)) == truth:
+        elif (stated := truth_stated(self.source, in_words(field))) == truth:
             self.found, self.score = [self.source], 0.0
-        elif texts := self._turned(drafts, in_words(field), truth):
+        elif stated == (not truth) and (texts := self._turned(drafts, in_words(field), truth)):
             self.found, self.score = [min(zip(self._losses(texts), texts, strict=True))[1]], 0.0
 
     def _replace_value(self, places: Sequence[_Place], name: str, value: str) -> None:
@@ -120,9 +120,7 @@ class Swapping(Job):
         edits += [(match.span(), "") for match in _DENIAL.finditer(source)]
         edits += [(m.span(), f"{m[1]} no" if m[1] else f"{m[0]} not") for m in _AUXILIARY.finditer(source)]
         texts = dict.fromkeys(source[:start] + written + source[end:] for (start, end), written in edits)
-        return [
-            text for text in texts if truth_stated(text, name) == truth and truth_stated(source, name) == (not truth)
-        ]
+        return [text for text in texts if truth_stated(text, name) == truth]
 
 
 def _is_denial(source: str, span: Span, written: str) -> bool:
