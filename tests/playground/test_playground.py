@@ -77,7 +77,7 @@ def page(server):
 def test_it_is_private_by_default_and_sends_no_analytics(server, cli, model_folder, monkeypatch):
     monkeypatch.setattr("promptdiffusion.playground.server.start", started := Mock())
     assert cli("serve", "--model", model_folder, "--fast")[0] == 0
-    assert started.call_args == ((ANY, "127.0.0.1", 7860), {"share": False})
+    assert started.call_args == ((ANY, "127.0.0.1", 7860), {"share": False, "checker": None})
     assert started.call_args.args[0]._model.is_fast
     assert not server.analytics_enabled
 
