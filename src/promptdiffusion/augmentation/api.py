@@ -1,32 +1,40 @@
 """`promptdiffusion.augment`"""
 
+import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from promptdiffusion.augmentation.destination import Destination
+import numpy as np
+
+from promptdiffusion.augmentation.described import Described, add_labels, empty_table
+from promptdiffusion.augmentation.destination import Destination, is_fasttext
+from promptdiffusion.augmentation.drafting import DRAFTING, PaperDrafter, RegionDrafter
 from promptdiffusion.augmentation.drafts import SavedDrafts
 from promptdiffusion.augmentation.gain import Gain, check_measurable, hold_out, read_test
-from promptdiffusion.augmentation.growing import COOLER, DRAFTING, Grower
+from promptdiffusion.augmentation.growing import Grower
+from promptdiffusion.augmentation.labels import Labels, Source
 from promptdiffusion.augmentation.quota import Quota
-from promptdiffusion.augmentation.screening import NOVELTY, Screen
+from promptdiffusion.augmentation.screening import Screen
 from promptdiffusion.data.corpus import LabelledText
 from promptdiffusion.data.own_table import Label, OwnTable, Reading, label_name, label_of
-from promptdiffusion.data.tables.writing import mark_column
 from promptdiffusion.errors import PromptDiffusionError
 from promptdiffusion.files import sole_writer
 from promptdiffusion.model.outside_models import DEFAULT_EMBEDDER, SentenceEmbedder
 from promptdiffusion.model.runtime import Runtime
 from promptdiffusion.progress import notify
 from promptdiffusion.request import Request
-from promptdiffusion.storage import PaperFolder, open_model
+from promptdiffusion.storage import SHIPPED_MODEL, PaperFolder, open_model
 from promptdiffusion.training.budget import Budget
+from promptdiffusion.training.long_texts import FittedTexts
 from promptdiffusion.training.run import Run
 from promptdiffusion.training.table import announce
-from promptdiffusion.training.table_job import choose_start
+from promptdiffusion.training.table_job import Start, choose_start
+from promptdiffusion.writing.anonymising import Anonymiser
 from promptdiffusion.writing.forms import AnyCatalogue, writer_for
+from promptdiffusion.writing.writer import Writer
 
 LISTED_LABELS = 20
 
@@ -34,18 +42,19 @@ LISTED_LABELS = 20
 @dataclass(frozen=True)
 class Augmented:
     out: Path
-    model: Path
+    model: Path  # that wrote the rows
     added: dict[str, int]  # these two by label
     shortfall: dict[str, int]
     gains: list[Gain]  # one for each label column, given rows to test on
 
 
 def augment(
-    data: Any,
+    data: Any = None,
     *,
     out: str | Path,
     per_label: int | None = None,
     balance: bool = False,
+    labels: Described = (),
     test: Any = None,
     holdout: float | None = None,
     text_column: str | None = None,
@@ -54,6 +63,7 @@ def augment(
     encoding: str | None = None,
     long_texts: str = "cut",
     redact: bool = False,
+    keep_names: bool = False,
     model: str | Path | None = None,
     start_from: str | Path | None = None,
     minutes: float | None = None,
@@ -68,7 +78,8 @@ def augment(
 ) -> Augmented:
     """Write `data` to `out` with generated rows added: `per_label` new ones each, or as many as `balance` the labels.
 
-    Unless `model` names one that knows the labels, a model is trained as `train` would, and kept beside `out`.
+    `labels` names further labels, or maps labels to descriptions. Nothing is trained, unless `start_from`, `minutes` or
+    `steps` asks for a model, which is then kept beside `out`.
     With a `test` table, or a share to `holdout`, a classifier is scored with and without the new rows.
     """
     reading = Reading(
@@ -78,63 +89,99 @@ def augment(
         label_columns=label_columns,
         long_texts=long_texts,
         redact=redact,
+        keep_names=keep_names,
     )
     if model is not None and (start_from, minutes, steps, holdout) != (None,) * 4:
         raise PromptDiffusionError(
             "--model is already trained, perhaps on any of the rows; leave out --holdout, --start-from, --minutes "
             "and --steps, or leave out --model."
         )
+    if data is None and not labels:
+        raise PromptDiffusionError("There is nothing to grow; give a table, or name labels with --label.")
     quota, budget, runtime = Quota(per_label, balance), Budget(minutes, steps), Runtime.choose(device, precision)
-    destination = Destination(Path(out), [data, test], trains=model is None, resume=resume, force=force)
-    run = None if model else Run(destination.model, budget, runtime, seed, resume=resume, force=force)
-    if run and run.processes.size > 1:
+    trains = (start_from, minutes, steps) != (None,) * 3
+    destination = Destination(Path(out), [data, test], trains=trains, resume=resume, force=force)
+    run = (
+        Run(destination.model, budget, runtime, seed, resume=resume, force=force)
+        if destination.trains and not model
+        else None
+    )
+    if int(os.environ.get("WORLD_SIZE", 1)) > 1:
         raise PromptDiffusionError("augment runs in one process; launch train on many, then give augment its --model.")
-    whole = OwnTable.read(data, reading)
+    whole = empty_table() if data is None else OwnTable.read(data, reading)
+    descriptions = add_labels(whole, labels)
     wanted = quota.of(whole)
-    own, test_rows = _split(whole, test, holdout, reading, seed)
+    real, test_rows = _split(whole, test, holdout, reading, seed)
     destination.rehearse(whole)
-    if model is not None:
-        _check_knows(open_model(model).config.catalogue, wanted, model)
+    if model is not None and isinstance(given := open_model(model), PaperFolder):
+        _check_knows(given.config.catalogue, wanted, model)
     if test_rows and (model or start_from):
         notify(f"The gain will be too high if {model or start_from} was trained on any of the rows to test on.")
-    similarity = SentenceEmbedder(str(embedder), runtime)
-    _ = similarity.loaded  # a failed download must not cost a training run
+    encoder = SentenceEmbedder(str(embedder), runtime)
+    _ = encoder.loaded  # a failed download must not cost a training run
+    anonymiser = Anonymiser.of(whole, reading, runtime)
+    own = real if run and run.folder.resumes_format_2 else anonymiser.swap_in(real, seed)
+
+    def embed(texts: Sequence[str]) -> np.ndarray:
+        return encoder.embed(texts).numpy()
 
     with sole_writer(destination.file):
-        start = choose_start(
-            model or start_from, backbone, None, runtime, run is not None and run.folder.is_of_paper_form
-        )
+        is_paper = run is not None and run.folder.is_of_paper_form
+        start = choose_start(model or start_from or (None if run else SHIPPED_MODEL), backbone, None, runtime, is_paper)
         fitted = start.fit(own.texts, reading)
-        announce(own, fitted, reading)
+        if data is not None:
+            announce(own, fitted, reading)
         if not resume:
             destination.discard_drafts()
         if run:
             run.train(start.job(own, fitted, reading, seed))
         # From its files, so that a resumed run has the same rounded weights.
-        folder = open_model(model or destination.model)
-        # The default form roams far from its row unaided, and to push it further gives vague rows.
-        is_paper = isinstance(folder, PaperFolder)
-        drafting, novelty = (DRAFTING, NOVELTY) if is_paper else (replace(DRAFTING, temperature=COOLER), 0.0)
-        writer = writer_for(folder.load(runtime, start.backbone_name).for_generation(), drafting)
-        identity = f"{folder.weights_sha256} {runtime.precision} {drafting}"
-        drafts = SavedDrafts(writer, identity, destination.drafts)
-        screen = Screen(
-            fitted.texts, [text.text for text in whole.texts.values()], similarity, writer.surprise, novelty
+        folder = open_model(destination.model if run else model)
+        loaded = start.model if isinstance(start, Start) and not run else folder.load(runtime, start.backbone_name)
+        writer, sources = writer_for(loaded.for_generation(), DRAFTING), _sources(own, fitted)
+        known = Labels(sources, descriptions, embed)
+        drafter = (
+            RegionDrafter(writer, known)
+            if isinstance(writer, Writer)
+            else PaperDrafter(writer, folder.config.catalogue, known)
         )
-        new = Grower(drafts, folder.config.catalogue, fitted.texts, screen, seed).grow(wanted)
-        destination.write(whole, [(text.text, label_of(text)) for text in new])
+        drafts = SavedDrafts(
+            drafter, f"{folder.weights_sha256} {runtime.precision} {sources} {descriptions}", destination.drafts
+        )
+        screen = Screen(
+            known, [text.text for text in whole.texts.values()], writer.surprise, anonymiser.repeats_a_detail
+        )
+        new = Grower(drafts, known, screen, seed).grow(
+            {label: count for label, count in wanted.items() if label in known.rows}
+        )
+        destination.write(whole, new)
         destination.discard_drafts()
 
-    added = Counter(map(label_of, new))
+    added, texts = (
+        Counter(row.source.label for row in new),
+        [LabelledText(row.text, {}, dict(row.source.label)) for row in new],
+    )
     result = Augmented(
         destination.file,
         folder.path,
         {label_name(label): added[label] for label in wanted},
         {label_name(label): count - added[label] for label, count in wanted.items() if added[label] < count},
-        [Gain.measure(field, [*own.texts.values()], new, test_rows) for field in own.label_columns if test_rows],
+        [
+            Gain.measure(field, [*real.texts.values()], texts, test_rows, embed)
+            for field in own.label_columns
+            if test_rows
+        ],
     )
-    notify("\n".join(_summary(result, whole, screen.dropped)))
+    notify("\n".join(_summary(result, whole, screen.dropped, is_trained=run is not None)))
     return result
+
+
+def _sources(own: OwnTable, fitted: FittedTexts) -> list[Source]:
+    """A text that was cut has only the entities that are still in it."""
+    return [
+        Source(text.text, label_of(text), row, [one for one in own.entities.get(row, ()) if one.value in text.text])
+        for text, row in zip(fitted.texts, fitted.rows, strict=True)
+    ]
 
 
 def _split(
@@ -170,10 +217,11 @@ def _check_knows(catalogue: AnyCatalogue, wanted: dict[Label, int], model: str |
             )
 
 
-def _summary(result: Augmented, own: OwnTable, dropped: Counter[str]) -> Iterator[str]:
+def _summary(result: Augmented, own: OwnTable, dropped: Counter[str], *, is_trained: bool) -> Iterator[str]:
     yield (
         f"\nWrote {result.out}: {len(own.table.rows):,} rows as they were and {sum(result.added.values()):,} new ones, "
-        f"marked in the column {mark_column(own.table)!r}. The model is in {result.model}."
+        + ("which come last." if is_fasttext(result.out, own) else "marked as generated.")
+        + f" The model is in {result.model}." * is_trained
     )
     if dropped:
         yield "Drafts dropped: " + ", ".join(f"{count:,} {reason}" for reason, count in dropped.most_common()) + "."
@@ -182,7 +230,7 @@ def _summary(result: Augmented, own: OwnTable, dropped: Counter[str]) -> Iterato
         listed = short[:LISTED_LABELS] + [f"{len(short) - LISTED_LABELS} more labels"] * (len(short) > LISTED_LABELS)
         yield (
             f"Shortfall of {sum(result.shortfall.values()):,} rows: {', '.join(listed)}. Too few of their drafts "
-            "passed; give these labels more rows, and more varied ones."
+            "passed; give these labels more rows and more varied ones, or describe them with --label."
         )
     for gain in result.gains:
         yield from gain.lines()

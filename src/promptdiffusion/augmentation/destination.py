@@ -2,13 +2,18 @@
 
 import shutil
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from promptdiffusion.data.own_table import Label, OwnTable
-from promptdiffusion.data.tables.writing import check_suffix, write_grown
+from promptdiffusion.augmentation.growing import Row
+from promptdiffusion.data.entities import spans_in
+from promptdiffusion.data.own_table import OwnTable, labels_in
+from promptdiffusion.data.tables import fasttext, rasa
+from promptdiffusion.data.tables.table import is_blank
+from promptdiffusion.data.tables.writing import MARK, SUFFIXES, NewRow, check_suffix, write_grown
 from promptdiffusion.errors import PromptDiffusionError
+from promptdiffusion.files import atomic_path
 from promptdiffusion.storage import CONFIG
 
 
@@ -17,8 +22,9 @@ class Destination:
 
     def __init__(self, out: Path, inputs: Iterable[Any], *, trains: bool, resume: bool, force: bool) -> None:
         self.file = out
-        check_suffix(out)
-        self.model, self.drafts = (out.with_name(f"{out.name}.{kind}") for kind in ("model", "drafts"))
+        self.model, self.drafts = (out.parent / f"{out.name}.{kind}" for kind in ("model", "drafts"))
+        # A run that was stopped while it trained goes on training.
+        self.trains = trains or (resume and (out.parent / f"{self.model.name}.run").is_dir())
         if not out.parent.is_dir() or (out.exists() and not out.is_file()):
             raise PromptDiffusionError(f"Cannot write {out}; give --out a plain file in a folder that exists.")
         paths = [Path(source) for source in inputs if isinstance(source, str | Path)]
@@ -42,16 +48,52 @@ class Destination:
                 )
 
     def rehearse(self, own: OwnTable) -> None:
-        """Find now, and not after training, that the folder is read-only or that the format cannot hold the table."""
+        """Find now, and not after the work, that the folder is read-only or that the format cannot hold the table."""
         with tempfile.TemporaryDirectory(dir=self.file.parent) as scratch:
-            write_grown(Path(scratch) / self.file.name, own.table, [], own.text_column)
+            _write(Path(scratch) / self.file.name, own, [])
 
-    def write(self, own: OwnTable, new: Iterable[tuple[str, Label]]) -> None:
-        rows = [
-            {own.text_column: text} | {own.label_columns[pair[0]]: own.label_cells[pair] for pair in label}
-            for text, label in new
-        ]
-        write_grown(self.file, own.table, rows, own.text_column)
+    def write(self, own: OwnTable, new: Iterable[Row]) -> None:
+        rows = []
+        for text, source, entities, score, _ in new:
+            cells = {own.text_column: text} | {
+                own.label_columns[pair[0]]: own.label_cells[pair] for pair in source.label
+            }
+            if own.span_column is not None:
+                cells[own.span_column] = [entity.span_at(start) for start, entity in entities]
+            rows.append(NewRow(cells, None if source.row is None else source.row + 1, round(score, 2)))
+        _write(self.file, own, rows)
 
     def discard_drafts(self) -> None:
         shutil.rmtree(self.drafts, ignore_errors=True)
+
+
+def is_fasttext(path: Path, own: OwnTable) -> bool:
+    is_as_given = own.table.kind == fasttext.KIND and path.suffix.lower() not in (*SUFFIXES, *rasa.SUFFIXES)
+    return is_as_given or path.suffix.lower() in fasttext.SUFFIXES
+
+
+def _write(path: Path, own: OwnTable, new: Sequence[NewRow]) -> None:
+    is_rasa, table = path.suffix.lower() in rasa.SUFFIXES, own.table
+    if not (is_rasa or is_fasttext(path, own)):
+        check_suffix(path, (*SUFFIXES, rasa.SUFFIXES[0], fasttext.SUFFIXES[0]))
+        return write_grown(path, table, new, own.text_column)
+    if not is_rasa and any(own.entities.values()):
+        raise PromptDiffusionError(f"fastText lines cannot hold the entities of {table.name}; write .jsonl or .yml.")
+    has_text = [dict(enumerate(row)) for row in table.rows if not is_blank(row[own.text_column])]
+    rows = [*([] if is_rasa and table.document else map(NewRow, has_text)), *new]
+    labels = [[name for at in own.label_columns.values() for name in labels_in(row.cells.get(at))] for row in rows]
+    with atomic_path(path) as partial:
+        if not is_rasa:
+            return fasttext.write_fasttext(
+                partial, zip((str(row.cells[own.text_column]) for row in rows), labels, strict=True)
+            )
+        examples = [
+            rasa.Example(
+                str(row.cells[own.text_column]),
+                "+".join(names),
+                [] if own.span_column is None else spans_in(row.cells[own.span_column]) or [],
+                {} if row.score is None else {MARK: True} | row.notes,
+            )
+            for row, names in zip(rows, labels, strict=True)
+        ]
+        return rasa.write_rasa(partial, examples, table.document)

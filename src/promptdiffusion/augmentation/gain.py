@@ -1,16 +1,18 @@
 """Whether the new rows help a classifier, on rows that had no part in making them."""
 
 import random
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from sklearn.linear_model import SGDClassifier
+from sklearn.linear_model import LogisticRegression, SGDClassifier
 from sklearn.metrics import f1_score
 
+from promptdiffusion.augmentation.labels import Embed
 from promptdiffusion.data.corpus import LabelledText, squeeze
 from promptdiffusion.data.own_table import OwnTable, Reading, label_key, label_of
 from promptdiffusion.data.tables.reading import is_workbook
@@ -22,6 +24,8 @@ from promptdiffusion.progress import notify
 
 SEEDS = range(5)
 PENALTY = 3e-5  # on the mean loss, so that repeating the rows does not weaken it
+
+Rows = Sequence[LabelledText]
 
 
 def hold_out(own: OwnTable, share: float, seed: int) -> tuple[OwnTable, list[LabelledText]]:
@@ -78,55 +82,81 @@ def check_measurable(train: Sequence[LabelledText], test: Sequence[LabelledText]
 
 
 @dataclass(frozen=True)
-class Gain:
-    """Scores in %, one for each seed."""
+class Scores:
+    """One classifier's, in %, with one for each seed that it is fitted from."""
+
+    accuracy_before: list[float]
+    accuracy_duplicated: list[float]  # with copies of the rows in place of the new ones
+    accuracy_after: list[float]
+    macro_f1_before: list[float]
+    macro_f1_duplicated: list[float]
+    macro_f1_after: list[float]
+    margin: float  # half the 95 % interval of `change`, from the draw of test rows
+
+    @property
+    def change(self) -> float:
+        """In accuracy, over the better of the original and the duplicated rows."""
+        return float(
+            np.mean(self.accuracy_after) - max(np.mean(self.accuracy_before), np.mean(self.accuracy_duplicated))
+        )
+
+    @property
+    def advice(self) -> str:
+        if self.change > self.margin:
+            return "use the grown table"
+        if self.change < -self.margin:
+            return "the new rows did harm, so keep the original table"
+        return (
+            f"the change is within chance, so {'keep the original table' if self.change <= 0 else 'test on more rows'}"
+        )
+
+
+@dataclass(frozen=True)
+class Gain(Scores):
+    """The scores of TF-IDF, and beside them those of the sentence `encoder`."""
 
     field: str
     test_rows: int
-    accuracy_before: list[float]
-    accuracy_after: list[float]
-    macro_f1_before: list[float]
-    macro_f1_after: list[float]
-    margin: float  # half the 95 % interval of the change in accuracy, from the draw of test rows
+    encoder: Scores
 
     @classmethod
-    def measure(
-        cls, field: str, train: Sequence[LabelledText], new: Sequence[LabelledText], test: Sequence[LabelledText]
-    ) -> "Gain":
+    def measure(cls, field: str, train: Rows, new: Rows, test: Rows, embed: Embed) -> "Gain":
         texts, labels = _columns(test, field)
-        guesses = [_guesses(*_columns(rows, field), texts) for rows in (train, [*train, *new])]
-        before, after = (100.0 * (each == labels) for each in guesses)
-        f1s = [[100 * float(f1_score(labels, row, average="macro")) for row in each] for each in guesses]
-        margin = 1.96 * float((after - before).mean(0).std()) / len(labels) ** 0.5
-        return cls(field, len(labels), before.mean(1).tolist(), after.mean(1).tolist(), f1s[0], f1s[1], margin)
+        tables = [_columns([*train, *more], field) for more in ([], _copies(train, new), new)]
+        by_words = _scores([_by_words(*table, texts) for table in tables], labels)
+        by_meaning = _scores([_by_meaning(*table, texts, embed) for table in tables], labels)
+        return cls(**vars(by_words), field=field, test_rows=len(labels), encoder=by_meaning)
 
     def lines(self) -> Iterator[str]:
-        yield (
-            f"TF-IDF with logistic regression for {self.field}, on {self.test_rows:,} test rows "
-            f"(mean ± deviation over {len(self.accuracy_before)} seeds):"
-        )
-        changes = {}
-        for name, before, after in (
-            ("accuracy", self.accuracy_before, self.accuracy_after),
-            ("macro-F1", self.macro_f1_before, self.macro_f1_after),
-        ):
-            changes[name] = round(float(np.mean(after) - np.mean(before)), 1) + 0.0  # not -0.0
-            yield f"  {name}  before {_spread(before)}   after {_spread(after)}   change {changes[name]:+.1f}"
-        chance = f"within chance, which is ±{self.margin:.1f} of accuracy on this many test rows"
-        is_unsure = abs(changes["accuracy"]) <= self.margin
-        if harmed := [name for name, change in changes.items() if change < 0]:
-            advice = f"That is {chance}." if is_unsure else "Prefer the original rows, or add fewer."
-            yield f"Augmenting did harm on these rows: {' and '.join(harmed)} fell. {advice}"
-        elif is_unsure:
-            yield f"The change is {chance}."
+        yield f"Accuracy (macro-F1) for {self.field}, on {self.test_rows:,} test rows:"
+        yield f"  {'':18}{'original':14}{'duplicated':14}{'grown':14}change, with its 95 % interval"
+        classifiers = {"TF-IDF": self, "Sentence encoder": self.encoder}
+        for name, own in classifiers.items():
+            pairs = (
+                [np.mean(getattr(own, f"{measure}_{table}")) for measure in ("accuracy", "macro_f1")]
+                for table in ("before", "duplicated", "after")
+            )
+            cells = "".join(f"{accuracy:.1f} ({f1:.1f})".ljust(14) for accuracy, f1 in pairs)
+            yield f"  {name:18}{cells}{round(own.change, 1) + 0.0:+.1f} ± {own.margin:.1f}"
+        yield from (f"{name}: {own.advice}." for name, own in classifiers.items())
 
 
-def _columns(texts: Sequence[LabelledText], field: str) -> tuple[list[str], list[str]]:
+def _columns(texts: Rows, field: str) -> tuple[list[str], list[str]]:
     labelled = [text for text in texts if field in text.stated]
     return [text.text for text in labelled], [text.stated[field] for text in labelled]
 
 
-def _guesses(texts: Sequence[str], labels: Sequence[str], test: Sequence[str]) -> np.ndarray:
+def _copies(train: Rows, new: Rows) -> list[LabelledText]:
+    """As many of each label as there are new rows, since more weight on a label can be all that those add."""
+    by_label = defaultdict(list)
+    for text in train:
+        by_label[label_of(text)].append(text)
+    return [
+        row for label, count in Counter(map(label_of, new)).items() for row in islice(cycle(by_label[label]), count)
+    ]
+
+
+def _by_words(texts: Sequence[str], labels: Sequence[str], test: Sequence[str]) -> np.ndarray:
     """`[seeds, test rows]`"""
     vectorizer = word_vectorizer(len(set(labels)))
     features, tested = vectorizer.fit_transform(texts), vectorizer.transform(test)
@@ -134,5 +164,15 @@ def _guesses(texts: Sequence[str], labels: Sequence[str], test: Sequence[str]) -
     return np.stack([classifier.fit(features, labels).predict(tested) for classifier in classifiers])
 
 
-def _spread(scores: Sequence[float]) -> str:
-    return f"{np.mean(scores):.1f} ± {np.std(scores):.1f}"
+def _by_meaning(texts: Sequence[str], labels: Sequence[str], test: Sequence[str], embed: Embed) -> np.ndarray:
+    return LogisticRegression(C=10, max_iter=500).fit(embed(texts), labels).predict(embed(test))[None]
+
+
+def _scores(guesses: Sequence[np.ndarray], labels: Sequence[str]) -> Scores:
+    """From the guesses after training on the original, the duplicated and the grown table."""
+    right = [100.0 * (each == labels) for each in guesses]
+    before, duplicated, after = (each.mean(1).tolist() for each in right)
+    f1s = [[100 * float(f1_score(labels, row, average="macro")) for row in each] for each in guesses]
+    differences = right[2].mean(0) - max(right[:2], key=lambda each: each.mean()).mean(0)
+    margin = 1.96 * float(differences.std()) / len(labels) ** 0.5
+    return Scores(before, duplicated, after, f1s[0], f1s[1], f1s[2], margin)

@@ -1,88 +1,114 @@
 """Drafting rows in rounds, and choosing among the drafts."""
 
-import random
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import cycle, islice
+from itertools import compress, islice
+from random import Random
 from typing import NamedTuple
 
-from promptdiffusion.augmentation.screening import Screen, in_words
-from promptdiffusion.data.corpus import LabelledText
-from promptdiffusion.data.own_table import Label, label_of
+from promptdiffusion.augmentation.drafting import DRAFTING, WAYS, Drafter, Wish
+from promptdiffusion.augmentation.labels import Labels, Source
+from promptdiffusion.augmentation.screening import ENTITIES, Screen
+from promptdiffusion.augmentation.slots import Placed, Slots
+from promptdiffusion.data.own_table import Label
 from promptdiffusion.progress import progress
-from promptdiffusion.request import Request, TextGenerator
 from promptdiffusion.seeds import derive_seed
-from promptdiffusion.settings import Settings
-from promptdiffusion.writing.forms import AnyCatalogue
+from promptdiffusion.writing.editing.variants import in_form_of
 
-DRAFTING = Settings(batch_size=128, temperature=1.0)
-COOLER = 0.6  # the temperature for the default form
-DRAFTS_A_ROW, FEWEST_DRAFTS = 9, 36
-ROUNDS = 3
+ROUNDS, FEWEST_DRAFTS = 3, 12
+BATCHES_A_SAVE = 4
 
 
-class _Order(NamedTuple):
-    label: Label
-    row: str
-    like: str
-
-
-class _Candidate(NamedTuple):
-    worth: float
+class Row(NamedTuple):
     text: str
-    row: str  # that it was written from
+    source: Source
+    entities: Placed
+    score: float
+    worth: float
 
 
 class Grower:
-    def __init__(
-        self, generator: TextGenerator, catalogue: AnyCatalogue, rows: Sequence[LabelledText], screen: Screen, seed: int
-    ) -> None:
-        self._generator, self._catalogue, self._screen, self._seed = generator, catalogue, screen, seed
-        self._sources: dict[Label, list[str]] = defaultdict(list)
-        for row in random.Random(seed).sample(list(rows), len(rows)):
-            self._sources[label_of(row)].append(row.text)
+    def __init__(self, drafter: Drafter, labels: Labels, screen: Screen, seed: int) -> None:
+        self._drafter, self._screen, self._seed = drafter, screen, seed
+        self._sources = {label: Random(seed).sample(own, len(own)) for label, own in labels.rows.items()}
+        self._rows = [row for own in self._sources.values() for row in own]
+        self._slots, self._asked = Slots(self._rows), Counter[Label]()
 
-    def grow(self, wanted: Mapping[Label, int]) -> list[LabelledText]:
+    def grow(self, wanted: Mapping[Label, int]) -> list[Row]:
         """Up to the wanted number of new rows for each label."""
-        chosen: dict[Label, list[str]] = {label: [] for label in wanted}
-        for round_ in range(ROUNDS):
-            missing = {label: wanted[label] - len(own) for label, own in chosen.items() if self._sources[label]}
-            for label, ranked in self._candidates(missing, round_).items():
-                chosen[label] += islice(filter(self._screen.admit, _in_turns(ranked)), missing[label])
-        return [LabelledText(text, {}, dict(label)) for label, own in chosen.items() for text in own]
+        chosen: dict[Label, list[Row]] = {label: [] for label in wanted}
+        for _ in range(ROUNDS):
+            wishes = [wish for label, own in chosen.items() for wish in self._wishes(label, wanted[label], own)]
+            queues = {label: _in_turns(own) for label, own in self._candidates(wishes).items()}
+            while picked := [
+                row
+                for label, queue in queues.items()
+                for row in islice(
+                    (row for row in queue if self._screen.admit(row.text)), wanted[label] - len(chosen[label])
+                )
+            ]:
+                picked.sort(key=lambda row: len(row.text))
+                for row in compress(picked, self._screen.are_fluent([row.text for row in picked])):
+                    chosen[row.source.label].append(row)
+        return [row for own in chosen.values() for row in sorted(own, key=lambda row: -row.score)]
 
-    def _candidates(self, missing: Mapping[Label, int], round_: int) -> dict[Label, list[_Candidate]]:
+    def _wishes(self, label: Label, wanted: int, chosen: Sequence[Row]) -> Iterator[Wish]:
+        """A later round goes on through the rows. A label with none goes on from its new ones."""
+        sources = self._sources[label] or [Source("", label), *(Source(row.text, label) for row in chosen)]
+        count = max((wanted - len(chosen)) * self._drafter.drafts_a_row, FEWEST_DRAFTS) * (len(chosen) < wanted)
+        for number in range(self._asked[label], self._asked[label] + count):
+            turn, place = divmod(number, len(sources))
+            yield Wish(sources[place], (turn + place) % WAYS, derive_seed(self._seed, "draft", repr(label), number))
+        self._asked[label] += count
+
+    def _candidates(self, wishes: list[Wish]) -> dict[Label, list[Row]]:
         """The drafts that pass."""
-        orders = [order for label, count in missing.items() if count for order in self._orders(label, count, round_)]
-        orders.sort(key=lambda order: len(order.like))  # a batch takes as long as its longest text
-        found: dict[Label, list[_Candidate]] = defaultdict(list)
-        size = DRAFTING.batch_size
-        with progress("drafting", len(orders), show=len(orders) > size) as advance:
-            for start in range(0, len(orders), size):
-                labels, rows, likes = zip(*orders[start : start + size], strict=True)
-                asked = [Request(attributes=dict(label), like=like) for label, like in zip(labels, likes, strict=True)]
-                seeds = [derive_seed(self._seed, "draft", round_, start + index) for index in range(len(asked))]
-                texts = self._generator.write([*map(self._catalogue.resolve, asked)], seeds)
-                worths = self._screen.worth(texts, labels)
-                for label, row, text, worth in zip(labels, rows, texts, worths, strict=True):
-                    found[label] += [] if worth is None else [_Candidate(worth, text, row)]
-                advance(len(asked))
+        # A batch takes as long as its longest text, and drafts that share a prompt share its encoding.
+        wishes.sort(key=lambda wish: (not wish.way, len(wish.source.text), wish.source.text, wish.way))
+        found: dict[Label, list[Row]] = defaultdict(list)
+        size = DRAFTING.batch_size * BATCHES_A_SAVE
+        with progress("drafting", len(wishes), show=len(wishes) > DRAFTING.batch_size) as advance:
+            for some in (wishes[start : start + size] for start in range(0, len(wishes), size)):
+                rows = [*filter(None, map(self._finished, self._drafter.draft(some), some))]
+                verdicts = self._screen.judge([row.text for row in rows], [row.source.label for row in rows])
+                for row, verdict in zip(rows, verdicts, strict=True):
+                    found[row.source.label] += [row._replace(**verdict._asdict())] if verdict else []
+                advance(len(some))
         return found
 
-    def _orders(self, label: Label, count: int, round_: int) -> Iterator[_Order]:
-        """Every third draft has the label's name after its row, which brings in the words that the row lacks."""
-        name = in_words(" ".join(value for _, value in label)).capitalize()
-        turns = max(count * DRAFTS_A_ROW, FEWEST_DRAFTS) // 3
-        # A later round goes on through the rows, so that one hard row is not tried again and again.
-        for row in islice(cycle(self._sources[label]), round_ * turns, (round_ + 1) * turns):
-            yield from (_Order(label, row, like) for like in (row, row, f"{row} {name}." if name else row))
+    def _finished(self, draft: str, wish: Wish) -> Row | None:
+        """Typed as the table is, with its entities marked and varied."""
+        source, rng = wish.source, Random(wish.seed)
+        pattern = source.text or (rng.choice(self._rows).text if self._rows else "")
+        text = typed_like(pattern, draft) if pattern and draft else draft
+        placed = self._slots.find(text, source)
+        fault = self._screen.fault(text, source.label) or ENTITIES * (placed is None)
+        if placed and not fault:
+            text, placed = self._slots.vary(text, placed, rng)
+            # In CSV, the apostrophe before such a text would shift its offsets.
+            fault = ENTITIES * text.startswith(("=", "+", "-", "@"))
+        self._screen.dropped.update([fault] if fault else [])
+        return None if fault else Row(text, source, placed or [], 0.0, 0.0)
 
 
-def _in_turns(candidates: Sequence[_Candidate]) -> list[str]:
+def typed_like(row: str, draft: str) -> str:
+    """With the row's letter case and punctuation."""
+    text = in_form_of(row, draft)
+    if not re.search(r"[.,!?;:]", row):
+        text = re.sub(r"[.,!?;:]+(?= |$)", "", text) if row.islower() else text
+    elif re.search(r"\w [.,!?](?: |$)", row):
+        text = re.sub(r"(?<=\w)(?=[.,!?](?: |$))", " ", text)
+    if row.islower() or row.isupper():
+        return text.lower() if row.islower() else text.upper()
+    return text[:1].upper() + text[1:] if row[0].isupper() else text
+
+
+def _in_turns(candidates: Sequence[Row]) -> Iterator[Row]:
     """Each row's best draft, then each one's second best, and so on: a label must keep the spread of its rows."""
     taken: Counter[str] = Counter()
-    turns: list[tuple[int, int, str]] = []
-    for _, text, row in sorted(candidates, reverse=True):
-        turns.append((taken[row], len(turns), text))
-        taken[row] += 1
-    return [text for _, _, text in sorted(turns)]
+    turns: list[tuple[int, int, Row]] = []
+    for row in sorted(candidates, key=lambda row: -row.worth):
+        turns.append((taken[row.source.text], len(turns), row))
+        taken[row.source.text] += 1
+    return (row for _, _, row in sorted(turns))

@@ -9,10 +9,13 @@ from promptdiffusion.cli import options
 
 
 def augment(
-    data: Annotated[str, Argument(help=options.DATA_HELP)],
-    out: Annotated[Path, Option(help="The grown table: .csv, .tsv, .json, .jsonl, .parquet or .xlsx.")],
+    out: Annotated[Path, Option(help="The grown table: .csv, .tsv, .json, .jsonl, .parquet, .xlsx, .yml or .train.")],
+    data: Annotated[str | None, Argument(help=options.DATA_HELP)] = None,
     per_label: Annotated[int | None, Option(help="New rows for each label.")] = None,
     balance: Annotated[bool, Option("--balance", help="Bring every label up to the largest one's count.")] = False,
+    label: Annotated[
+        list[str] | None, Option(metavar="NAME[=MEANING]", help="Add or describe a label; repeatable.")
+    ] = None,
     test: Annotated[str | None, Option(help="A table with the same columns, to measure the gain on.")] = None,
     holdout: Annotated[float | None, Option(help="Or measure it on this share of the rows, such as 0.2.")] = None,
     text_column: options.TextColumn = None,
@@ -22,7 +25,8 @@ def augment(
     encoding: options.Encoding = None,
     long_texts: options.LongTexts = "cut",
     redact: options.Redact = False,
-    model: Annotated[Path | None, Option(help="A model that knows these labels. Default: train one.")] = None,
+    keep_names: options.KeepNames = False,
+    model: Annotated[Path | None, Option(help="A model folder. Default: the one in the package.")] = None,
     start_from: options.StartFrom = None,
     minutes: options.Minutes = None,
     steps: options.TrainingSteps = None,
@@ -42,6 +46,7 @@ def augment(
         out=out,
         per_label=per_label,
         balance=balance,
+        labels={name: meaning for name, _, meaning in (own.partition("=") for own in label or ())},
         test=test,
         holdout=holdout,
         text_column=text_column,
@@ -50,6 +55,7 @@ def augment(
         encoding=encoding,
         long_texts=long_texts,
         redact=redact,
+        keep_names=keep_names,
         model=model,
         start_from=start_from,
         minutes=minutes,

@@ -53,14 +53,15 @@ DEFAULT_TEACHER, DEFAULT_TEACHER_STEPS = "openai-community/gpt2", 300
 Split = Annotated[str, Option(help="test, or dev to choose settings on.")]
 ReplaceReport = Annotated[bool, Option("--force", help="Replace a report in --out.")]
 
-DATA_HELP = "A CSV, TSV, JSON Lines, Parquet, xlsx or text file, or a Hugging Face dataset's name."
+DATA_HELP = "A CSV, TSV, JSON Lines, Parquet, xlsx, Rasa, fastText or text file, or a Hugging Face dataset's name."
 TextColumn = Annotated[str | None, Option(help="Default: the column with an obvious name.")]
 LabelColumns = Annotated[list[str] | None, Option(help="Repeatable. Default: the obvious one.")]
 NoLabels = Annotated[bool, Option("--no-labels", help="Use the texts alone.")]
 Sheet = Annotated[str | None, Option(help="The sheet of an xlsx file.")]
 Encoding = Annotated[str | None, Option(help="Of a text file that is not UTF-8, such as cp1252.")]
 LongTexts = Annotated[str, Option(help="cut, to keep a long text's first sentences, or split, to use them all.")]
-Redact = Annotated[bool, Option("--redact", help="Mask e-mail addresses and long numbers before training.")]
+Redact = Annotated[bool, Option("--redact", help="Mask e-mail addresses and long numbers, and not replace them.")]
+KeepNames = Annotated[bool, Option("--keep-names", help="Leave people's names as they are, where all are public.")]
 StartFrom = Annotated[Path | None, Option(help="The model to start from. Default for a table: the one in the package.")]
 TrainingBackbone = Annotated[
     str | None, Option("--backbone", help="A folder that holds the backbone, or another encoder-decoder to train from.")

@@ -15,13 +15,20 @@ from promptdiffusion.progress import notify
 def train(
     out: Annotated[Path, Option(help="The model folder to write.")],
     data: Annotated[str | None, Argument(help=options.DATA_HELP)] = None,
-    text_column: options.TextColumn = None,
+    text_column: Annotated[
+        str | None, Option("--text-column", "--target-column", help="Default: the obvious one.")
+    ] = None,
     label_column: options.LabelColumns = None,
     no_labels: options.NoLabels = False,
+    source_column: Annotated[
+        str | None, Option(help="Learn to rewrite this column's texts as the text column's.")
+    ] = None,
+    field_column: Annotated[list[str] | None, Option(help="Learn to describe these columns; repeatable.")] = None,
     sheet: options.Sheet = None,
     encoding: options.Encoding = None,
     long_texts: options.LongTexts = "cut",
     redact: options.Redact = False,
+    keep_names: options.KeepNames = False,
     start_from: options.StartFrom = None,
     recipe: Annotated[
         str | None, Option(help="A TOML file or, with no DATA: default, multitask, e2e, prose or paper.")
@@ -52,7 +59,7 @@ def train(
         from promptdiffusion.training.run import Run
 
         for_tables = (data, text_column, label_column, no_labels, sheet, encoding, long_texts != "cut", redact)
-        if any((*for_tables, codec, batches_per_step, log_with)):
+        if any((*for_tables, keep_names, source_column, field_column, codec, batches_per_step, log_with)):
             raise PromptDiffusionError(
                 "A rival trains on a recipe's corpora; leave out DATA, its options, --codec, --batches-per-step "
                 "and --log-with."
@@ -72,10 +79,13 @@ def train(
         out=out,
         text_column=text_column,
         label_columns=options.label_columns(label_column, no_labels),
+        source_column=source_column,
+        field_columns=field_column or (),
         sheet=sheet,
         encoding=encoding,
         long_texts=long_texts,
         redact=redact,
+        keep_names=keep_names,
         start_from=start_from,
         recipe=recipe,
         data_dir=data_dir,
@@ -92,4 +102,5 @@ def train(
         device=device,
         precision=precision,
     )
-    notify(f"Saved. Try: promptdiffusion generate --model {shlex.quote(str(out))} -n 5")
+    use = 'edit "Your text."' if source_column else "generate --records FILE" if field_column else "generate -n 5"
+    notify(f"Saved. Try: promptdiffusion {use} --model {shlex.quote(str(out))}")

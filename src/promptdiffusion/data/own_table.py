@@ -4,21 +4,27 @@ import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from promptdiffusion.data.corpus import LabelledText, squeeze
+from promptdiffusion.data.entities import Entity, entities_of, find_spans
+from promptdiffusion.data.privacy import details, redact
 from promptdiffusion.data.tables.headers import LABEL_WORDS, TEXT_WORDS, Wanted, is_named
-from promptdiffusion.data.tables.privacy import redact
 from promptdiffusion.data.tables.reading import open_table
-from promptdiffusion.data.tables.table import Table, column_key, is_blank
+from promptdiffusion.data.tables.records import values_of
+from promptdiffusion.data.tables.table import Table, as_cell, column_key, is_blank
 from promptdiffusion.errors import PromptDiffusionError
-from promptdiffusion.request import MAX_VALUE_CHARACTERS
+from promptdiffusion.request import MAX_ATTRIBUTES, MAX_VALUE_CHARACTERS
 
 MAX_LABELS = 1000  # in a column
 NO_TEXT, REPEATED_HEADER, DUPLICATE = "no text", "a repeated header", "a duplicate of an earlier row"
+NO_INPUT = "nothing to write the text from"
+SOURCE = "source"  # the one field of a pair's record
+BETWEEN_LABELS = " + "  # several labels of one row are one label, their combination
 
 _WHOLE_NUMBER = re.compile(r"^(-?\d+)\.0+$")  # pandas writes 1.0 for 1 in a column that has gaps
+_NO_RECORD: dict[str, str] = {}  # one dict for all rows
 
 Label = tuple[tuple[str, str], ...]  # a row's value in each of its label columns
 
@@ -33,10 +39,25 @@ class Reading:
     label_columns: Sequence[str] | None = None
     long_texts: str = "cut"
     redact: bool = False
+    keep_names: bool = False
+    source_column: str | None = None  # of pairs, whose targets are the texts
+    field_columns: Sequence[str] = ()  # of records
+
+    @property
+    def input_columns(self) -> Sequence[str]:
+        """Those that each text is written from."""
+        return [self.source_column] if self.source_column else self.field_columns
 
     def __post_init__(self) -> None:
-        if isinstance(self.label_columns, str):
-            object.__setattr__(self, "label_columns", [self.label_columns])
+        for name in ("label_columns", "field_columns"):
+            if isinstance(getattr(self, name), str):
+                object.__setattr__(self, name, [getattr(self, name)])
+        if self.source_column and self.field_columns:
+            raise PromptDiffusionError("A table holds pairs or records; give --source-column or --field-column.")
+        if self.input_columns and self.label_columns:
+            raise PromptDiffusionError("Pairs and records take no labels; leave out --label-column.")
+        if len(self.field_columns) > MAX_ATTRIBUTES:
+            raise PromptDiffusionError(f"A record has at most {MAX_ATTRIBUTES} fields; name fewer.")
         object.__setattr__(self, "long_texts", self.long_texts.lower())
         if self.long_texts not in ("cut", "split"):
             raise PromptDiffusionError(f"Unknown --long-texts {self.long_texts!r}; use cut or split.")
@@ -54,27 +75,40 @@ class OwnTable:
     private: list[int] = field(default_factory=list)
     counts: Counter[Label] = field(default_factory=Counter)  # duplicates included
     label_cells: dict[tuple[str, str], Any] = field(default_factory=dict)  # each label as the table has it
+    is_anonymised: bool = False
+    span_column: int | None = None
+    entities: dict[int, list[Entity]] = field(default_factory=dict)
 
     @classmethod
     def read(cls, source: Any, reading: Reading) -> "OwnTable":
-        wanted = Wanted(reading.text_column, reading.label_columns or ())
+        wanted = Wanted(reading.text_column, reading.label_columns or reading.input_columns)
         table = open_table(source, wanted, reading.sheet, reading.encoding)
         if not table.rows:
             raise PromptDiffusionError(f"{table.name} has no rows; give it a header and some texts.")
-        text = _find_text(table) if reading.text_column is None else table.column(reading.text_column)
-        names = reading.label_columns
-        labels = _find_labels(table, text) if names is None else [table.column(name) for name in names]
+        inputs, spans = [*map(table.column, reading.input_columns)], find_spans(table)
+        text = _find_text(table, inputs) if reading.text_column is None else table.column(reading.text_column)
+        names = () if inputs else reading.label_columns
+        labels = _find_labels(table, (text, spans)) if names is None else [table.column(name) for name in names]
+        if text in inputs:
+            raise PromptDiffusionError(f"{table.columns[text]!r} holds the texts to learn; name another column too.")
         if text in labels:
             raise PromptDiffusionError(f"{table.columns[text]!r} is the text column; give --label-column another.")
         own = cls(table, text, {column_key(table.columns[index]).replace(" ", "_"): index for index in labels})
         if len(own.label_columns) < len(set(labels)):
             raise PromptDiffusionError(f"Two label columns of {table.name} differ only in case or spacing; rename one.")
-        own._fill(reading.redact)
+        own.span_column = spans
+        own._fill(reading, inputs)
         if not own.texts:
             raise PromptDiffusionError(f"{table.name} has no text in {table.columns[text]!r}; check --text-column.")
         return own
 
-    def _fill(self, is_redacted: bool) -> None:
+    def privacy(self, reading: Reading) -> str:
+        """What became of the personal details, for a model's card."""
+        if not self.is_anonymised:
+            return "E-mail addresses and long numbers were " + ("masked." if reading.redact else "left as they were.")
+        return f"The {'' if reading.keep_names else 'names, '}addresses and personal numbers that were found were replaced."
+
+    def _fill(self, reading: Reading, inputs: Sequence[int]) -> None:
         table, header = self.table, [column_key(name) for name in self.table.columns]
         texts = dict(enumerate(table.cells(self.text_column)))
         for row, text in list(texts.items()):
@@ -86,30 +120,38 @@ class OwnTable:
                 self.skipped[REPEATED_HEADER if is_header else NO_TEXT].append(row)
                 del texts[row]
         labels = {name: self._labels(name, list(texts)) for name in self.label_columns}
+        fields = {as_cell(table.name, table.columns[column]): values_of(table, column) for column in inputs}
+        fields = {SOURCE: table.cells(inputs[0])} if reading.source_column else fields
+        mask = redact if reading.redact else str
         seen: set[tuple[str, Label]] = set()
         shared: dict[Label, dict[str, str]] = {}  # one dict for all rows of a label
-        no_record: dict[str, str] = {}
         for row, text in texts.items():
             label = tuple((name, values[row]) for name, values in labels.items() if row in values)
+            record = {name: values[row] for name, values in fields.items() if values[row]}
             self.counts[label] += 1
-            if (masked := redact(text)) != text:
+            if any(any(details(own)) for own in (text, *record.values())):
                 self.private.append(row)
-                text = masked if is_redacted else text
-            if (squeeze(text), label) in seen:
-                self.skipped[DUPLICATE].append(row)
-            else:
-                seen.add((squeeze(text), label))
-                self.texts[row] = LabelledText(text, no_record, shared.setdefault(label, dict(label)))
+                text, record = mask(text), {name: mask(value) for name, value in record.items()}
+            key = (squeeze(text), (*label, *record.items()))
+            if key in seen or (inputs and not record):
+                self.skipped[DUPLICATE if key in seen else NO_INPUT].append(row)
+                continue
+            seen.add(key)
+            self.texts[row] = LabelledText(text, record or _NO_RECORD, shared.setdefault(label, dict(label)))
+            if self.span_column is not None:
+                found = entities_of(table, row, self.text_column, self.span_column)
+                self.entities[row] = [replace(entity, value=mask(entity.value)) for entity in found]
 
     def _labels(self, name: str, rows: Sequence[int]) -> dict[int, str]:
         """The label of each row that has one, in its commonest spelling."""
         table, column = self.table, self.label_columns[name]
-        cells, where = table.cells(column), f"The column {table.columns[column]!r} of {table.name}"
-        given = {row: _WHOLE_NUMBER.sub(r"\1", cells[row]) for row in rows if cells[row]}
-        spellings: dict[str, str] = {}
+        where = f"The column {table.columns[column]!r} of {table.name}"
+        listed = {row: labels_in(table.rows[row][column], f"{table.place(row)}, column {name!r},") for row in rows}
+        given = {row: BETWEEN_LABELS.join(sorted(own, key=label_key)) for row, own in listed.items() if own}
+        every, spellings = [one for own in listed.values() for one in own], dict[str, str]()
         for spelling, _ in Counter(given.values()).most_common():
             spellings.setdefault(label_key(spelling), spelling)
-        if len(spellings) > MAX_LABELS or len(spellings) == len(given) > 1:
+        if len(spellings) > MAX_LABELS or len({label_key(one) for one in every}) == len(every) > 1:
             raise PromptDiffusionError(
                 f"{where} has {len(spellings):,} different labels in {len(given):,} rows; a label column needs labels "
                 f"that repeat, and at most {MAX_LABELS:,}. Group them, or check --label-column."
@@ -126,6 +168,13 @@ class OwnTable:
         return {row: spellings[label_key(spelling)] for row, spelling in given.items()}
 
 
+def labels_in(cell: Any, place: str = "A label") -> list[str]:
+    """A cell holds one label, or a list of them."""
+    cell = cell.tolist() if hasattr(cell, "tolist") else cell
+    labels = (as_cell(place, one) for one in (cell if isinstance(cell, list | tuple) else [cell]))
+    return list(dict.fromkeys(_WHOLE_NUMBER.sub(r"\1", label) for label in labels if label))
+
+
 def label_of(text: LabelledText) -> Label:
     return tuple(text.stated.items())
 
@@ -138,9 +187,12 @@ def label_key(label: str) -> str:
     return "".join(unicodedata.normalize("NFKC", label).casefold().split()).removesuffix(".")
 
 
-def _find_text(table: Table) -> int:
-    found = [index for index, name in enumerate(table.columns) if column_key(name) == "text"]
-    found = found or [index for index, name in enumerate(table.columns) if is_named(name, TEXT_WORDS)]
+def _find_text(table: Table, inputs: Sequence[int]) -> int:
+    names = {index: name for index, name in enumerate(table.columns) if index not in inputs}
+    found = [index for index, name in names.items() if column_key(name) in ("text", "target" if inputs else "text")]
+    found = found or [
+        index for index, name in names.items() if is_named(name, TEXT_WORDS) or (inputs and len(names) == 1)
+    ]
     if len(found) != 1:
         raise PromptDiffusionError(
             f"Which column of {table.name} holds the texts? Its columns are {table.listing}. "
@@ -149,11 +201,11 @@ def _find_text(table: Table) -> int:
     return found[0]
 
 
-def _find_labels(table: Table, text: int) -> list[int]:
+def _find_labels(table: Table, taken: Sequence[int | None]) -> list[int]:
     others = [
         index
         for index, name in enumerate(table.columns)
-        if index != text and name.strip() and not all(is_blank(row[index]) for row in table.rows)
+        if index not in taken and name.strip() and not all(is_blank(row[index]) for row in table.rows)
     ]
     found = [index for index in others if column_key(table.columns[index]) == "label"]
     found = found or [index for index in others if is_named(table.columns[index], LABEL_WORDS)]

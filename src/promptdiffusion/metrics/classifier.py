@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
-from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.pipeline import make_pipeline
 
 MAX_FEATURES, MAX_WEIGHTS = 50_000, 4_000_000
 MAX_ROWS = 20_000
@@ -15,7 +15,7 @@ MAX_ROWS = 20_000
 class LabelClassifier:
     def __init__(self, texts: Sequence[str], labels: Sequence[str], inverse_penalty: float = 10.0) -> None:
         """A lower `inverse_penalty` leans less on rare words, such as names."""
-        features = _most_features(len(set(labels)))
+        features = most_features(len(set(labels)))
         self._pipeline = make_pipeline(
             TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True, max_features=features, token_pattern=r"\w+"),
             LogisticRegression(C=inverse_penalty, max_iter=300),
@@ -32,14 +32,10 @@ class LabelClassifier:
 
 def word_vectorizer(labels: int) -> TfidfVectorizer:
     """Single words, which beat word pairs when rows are few. The classifier's size is kept in bounds."""
-    return TfidfVectorizer(sublinear_tf=True, max_features=_most_features(labels), token_pattern=r"\w+|\S")
+    return TfidfVectorizer(sublinear_tf=True, max_features=most_features(labels), token_pattern=r"\w+|\S")
 
 
-def word_classifier(labels: int) -> Pipeline:
-    return make_pipeline(word_vectorizer(labels), LogisticRegression(C=10, max_iter=300))
-
-
-def _most_features(labels: int) -> int:
+def most_features(labels: int) -> int:
     return min(MAX_FEATURES, MAX_WEIGHTS // labels)
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import combinations
 
 from promptdiffusion.metrics.claims import names
@@ -70,6 +70,14 @@ def exact_spans(text: str) -> list[Span]:
 
 def exact_strings(text: str) -> list[str]:
     return list(dict.fromkeys(text[start:end] for start, end in exact_spans(text)))
+
+
+def free_places(text: str, keep: Iterable[str]) -> list[int]:
+    """The starts of the words that a rewording may part from the word before them."""
+    whole = [(at, at + len(phrase)) for phrase in keep for at in phrase_places(text, phrase)]
+    whole += [*exact_spans(text), *(phrase.span() for phrase in WHOLE_PHRASE.finditer(text))]
+    starts = (word.start() for word in re.finditer(r"\S+", text))
+    return [place for place in starts if not any(start < place < end for start, end in whole)]
 
 
 def new_strings(text: str, given: str) -> list[str]:

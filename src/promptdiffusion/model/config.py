@@ -42,6 +42,7 @@ class ModelConfig(Frozen):
     shape: Shape
     classes: dict[str, tuple[str, ...]]  # by field: the values that a text shows and does not state
     closed_fields: tuple[str, ...] = ()  # those of them that take no other value
+    learned_edit: str = ""  # the instruction that a user's pairs were learned under, which a plain edit then follows
     defaults: Defaults
     training: dict[str, Any] = Field(default_factory=dict)  # how it was made; generation does not read it
 

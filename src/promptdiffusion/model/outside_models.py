@@ -8,7 +8,12 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy, normalize
 from torch.nn.utils.rnn import pad_sequence
-from transformers import AutoModel, AutoModelForCausalLM, AutoModelForSequenceClassification
+from transformers import (
+    AutoModel,
+    AutoModelForCausalLM,
+    AutoModelForSequenceClassification,
+    AutoModelForTokenClassification,
+)
 
 from promptdiffusion.errors import PromptDiffusionError
 from promptdiffusion.model.batching import group_by_length
@@ -123,6 +128,28 @@ class SentenceEmbedder(OutsideModel):
 
     def _summed_states(self, tokens: Tensor, mask: Tensor) -> Tensor:
         return (self.loaded[0](tokens, attention_mask=mask).last_hidden_state.float() * mask[..., None]).sum(1)
+
+
+class NameFinder(OutsideModel):
+    kind = AutoModelForTokenClassification
+
+    def people(self, texts: Sequence[str]) -> list[list[tuple[int, int, float]]]:
+        """Where the names of people stand in each text, and how likely each is. A long text is read in parts."""
+        return [
+            [(own["start"], own["end"], own["score"]) for own in found if own["entity_group"].startswith("PER")]
+            for found in self._pipeline(list(texts), batch_size=len(texts))
+        ]
+
+    @cached_property
+    def vocabulary(self) -> frozenset[str]:
+        return frozenset(self.loaded[1].get_vocab())
+
+    @cached_property
+    def _pipeline(self) -> Any:
+        from transformers import pipeline  # slow to import
+
+        model, tokenizer = self.loaded
+        return pipeline("ner", model, tokenizer=tokenizer, device=model.device, aggregation_strategy="first", stride=32)
 
 
 class BertScorer(OutsideModel):

@@ -18,7 +18,8 @@ from promptdiffusion.training.recipe import Recipe, builds_on_default
 from promptdiffusion.training.run import Job, Run
 from promptdiffusion.training.table import announce, split
 from promptdiffusion.training.table_job import choose_start
-from promptdiffusion.training.table_report import report_on
+from promptdiffusion.training.table_report import report_on, report_on_inputs
+from promptdiffusion.writing.anonymising import Anonymiser
 
 
 def train(
@@ -31,6 +32,9 @@ def train(
     encoding: str | None = None,
     long_texts: str = "cut",
     redact: bool = False,
+    keep_names: bool = False,
+    source_column: str | None = None,
+    field_columns: Sequence[str] = (),
     start_from: str | Path | None = None,
     recipe: str | Path | None = None,
     data_dir: str | Path | None = None,
@@ -50,7 +54,8 @@ def train(
     """Train a model and return its folder.
 
     `data` is a file, a Hugging Face dataset or its name, or a DataFrame, and the default model (or `start_from`) is
-    adapted to it. With no `data`, a new model (or `start_from`) is trained on the recipe's corpora.
+    adapted to it. Its texts have labels, or are rewrites of a `source_column`, or describe `field_columns`.
+    With no `data`, a new model (or `start_from`) is trained on the recipe's corpora.
     """
     reading = Reading(
         sheet=sheet,
@@ -59,6 +64,9 @@ def train(
         label_columns=label_columns,
         long_texts=long_texts,
         redact=redact,
+        keep_names=keep_names,
+        source_column=source_column,
+        field_columns=field_columns or (),
     )
     if data is None and reading != Reading():
         raise PromptDiffusionError("The options for columns and texts are for a table; give its file.")
@@ -87,11 +95,17 @@ def train(
         return run.out
     own = OwnTable.read(data, reading)
     start = choose_start(start_from, backbone, recipe, run.processes.runtime, run.folder.is_of_paper_form)
+    if not run.folder.resumes_format_2:  # such a run must go on with the texts that it began with
+        own = Anonymiser.of(own, reading, run.processes.runtime).swap_in(own, seed)
     fitted = start.fit(own.texts, reading)
     announce(own, fitted, reading)
     job: Job[AnyModel] = start.job(own, fitted, reading, seed)
     trained = run.train(job)
     if trained is not None and run.processes.is_first:
         used, held_out = ([fitted.texts[index] for index in part] for part in split(own, fitted, seed))
-        notify(report_on(trained, [*own.label_columns], used, held_out, seed))
+        notify(
+            report_on_inputs(trained, held_out, seed, are_pairs=bool(source_column))
+            if reading.input_columns
+            else report_on(trained, [*own.label_columns], used, held_out, seed)
+        )
     return run.out

@@ -39,10 +39,9 @@ def write_card(config: ModelConfig) -> str:
     training = config.training
     lines = list(training["credits"])
     if table := training.get("table"):
-        masked = "masked" if table["redacted"] else "not masked"
         lines.append(
-            f"Then {table['texts']:,} texts of a user's table, with e-mail addresses and long numbers {masked}. "
-            "The model can repeat them, so share it only as you would share the table."
+            f"Then {table['texts']:,} texts of a user's table. {table['privacy']} "
+            "The model can repeat the texts, so share it only as you would share the table."
         )
     elif training.get("started_from"):
         lines.append("It started from an earlier model, whose training is not counted below.")

@@ -1,6 +1,6 @@
 """What a table holds."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -30,6 +30,8 @@ def describe(own: OwnTable, fitted: FittedTexts, reading: Reading) -> Iterator[s
             yield f"  {count:>7,}  {name}" + "  (few)" * (count < FEW_ROWS and name != label_name(()))
     if not own.label_columns:
         yield "No label column"
+    if slots := Counter(entity.slot for own_entities in own.entities.values() for entity in own_entities):
+        yield "\nEntities: " + ", ".join(f"{slot} ({count:,})" for slot, count in slots.most_common())
     words = [len(text.text.split()) for text in own.texts.values()]
     yield f"\nWords in a text: {min(words):,} to {max(words):,}, median {np.median(words):g}"
     by_text = defaultdict(list)
@@ -39,11 +41,11 @@ def describe(own: OwnTable, fitted: FittedTexts, reading: Reading) -> Iterator[s
         f"Skipped, no sentence of {limit} tokens or fewer": fitted.unfit,
         f"Over {limit} tokens, so {reading.long_texts} at sentence ends": fitted.shortened,
         "Kept, one text under different labels": sorted(r for rows in by_text.values() if rows[1:] for r in rows),
-        "E-mail addresses or long numbers, " + ("masked" if reading.redact else "which --redact masks"): own.private,
+        "Addresses or personal numbers, which will be replaced": own.private,
     }
     yield from (f"{what}: {_listed(rows, own)}" for what, rows in findings.items() if rows)
     if not any(findings.values()):
-        yield "No duplicates, nothing to cut or skip, and no e-mail addresses or long numbers"
+        yield "No duplicates, nothing to cut or skip, and no addresses or personal numbers"
     if not looks_english([text.text for text in spread(list(own.texts.values()), 2000)]):
         yield NOT_ENGLISH
 

@@ -27,7 +27,9 @@ def fit_texts(texts: Mapping[int, LabelledText], count: CountTokens, limit: int,
     for (row, text), tokens in zip(texts.items(), count([t.text for t in texts.values()]), strict=True):
         pieces = [(text, tokens)]
         if tokens > limit:
-            pieces = [(replace(text, text=piece), size) for piece, size in _pieces(text.text, count, limit)]
+            # A part of a text would not be what its source or its record asks for.
+            parts = () if text.record else _pieces(text.text, count, limit)
+            pieces = [(replace(text, text=piece), size) for piece, size in parts]
             (fitted.shortened if pieces else fitted.unfit).append(row)
         for piece, size in pieces if split else pieces[:1]:
             fitted.texts.append(piece)

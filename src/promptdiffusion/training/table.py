@@ -2,34 +2,61 @@
 
 import random
 from collections import Counter
+from collections.abc import Mapping
+from typing import Any
 
-from promptdiffusion.data.corpus import spread
-from promptdiffusion.data.own_table import Label, OwnTable, Reading, label_of
+from promptdiffusion.controls.rewrite import MOST_WORDS
+from promptdiffusion.data.corpus import LabelledText, spread
+from promptdiffusion.data.own_table import SOURCE, Label, OwnTable, Reading, label_of
 from promptdiffusion.errors import PromptDiffusionError
 from promptdiffusion.metrics.language import looks_english
 from promptdiffusion.progress import notify
+from promptdiffusion.request import MAX_VALUE_CHARACTERS
 from promptdiffusion.training.long_texts import FittedTexts
 
 FEWEST_TEXTS = 10
+OWN_EDIT = "Rewrite it in our own style."  # the instruction that pairs are learned under
 VALIDATION_SHARE, VALIDATION_TEXTS = 0.05, (3, 128)
 NOT_ENGLISH = "The texts do not look like English, which is all that the model knows; expect nonsense."
 
 
 def announce(own: OwnTable, fitted: FittedTexts, reading: Reading) -> None:
     labels = ", ".join(repr(own.table.columns[column]) for column in own.label_columns.values())
+    inputs = ", ".join(map(repr, reading.input_columns))
     notify(
         f"Read {len(own.table.rows):,} rows: texts from {own.table.columns[own.text_column]!r}, "
-        + (f"labels from {labels}." if labels else "no labels.")
+        + (f"labels from {labels}." if labels else f"written from {inputs}." if inputs else "no labels.")
     )
     changes = {
         "skipped": sum(map(len, own.skipped.values())) + len(fitted.unfit),
         f"{reading.long_texts} at a sentence end": len(fitted.shortened),
-        "masked" if reading.redact else "with e-mail addresses or long numbers, which --redact masks": len(own.private),
+        "with personal details, which are replaced": len(own.private),
     }
     if any(changes.values()):
-        notify("Rows " + "; ".join(f"{what}: {n:,}" for what, n in changes.items() if n) + ". `inspect` lists them.")
+        notify("Rows " + "; ".join(f"{what}: {n:,}" for what, n in changes.items() if n) + ".")
     if not looks_english([text.text for text in spread(list(own.texts.values()), 2000)]):
         notify(NOT_ENGLISH)
+
+
+def controls_of(text: LabelledText, *, are_pairs: bool) -> dict[str, Any]:
+    """The request that a pair's or a record's text answers."""
+    return {"edit": text.record[SOURCE], "prompt": OWN_EDIT} if are_pairs else {"attributes": text.record}
+
+
+def within_limits(texts: Mapping[int, LabelledText], *, are_pairs: bool) -> dict[int, LabelledText]:
+    """Without the rows whose source or values are too long for a request."""
+    limit = f"source of over {MOST_WORDS} words" if are_pairs else f"value of over {MAX_VALUE_CHARACTERS} characters"
+    kept = {
+        row: text
+        for row, text in texts.items()
+        if all(
+            len(own.split()) <= MOST_WORDS if are_pairs else len(own) <= MAX_VALUE_CHARACTERS
+            for own in text.record.values()
+        )
+    }
+    if len(kept) < len(texts):
+        notify(f"Rows that are skipped for a {limit}: {len(texts) - len(kept):,}.")
+    return kept
 
 
 def split(own: OwnTable, fitted: FittedTexts, seed: int) -> tuple[list[int], list[int]]:

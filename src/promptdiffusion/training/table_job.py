@@ -1,10 +1,11 @@
 """Training on a user's table."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from promptdiffusion.data.corpora import written
 from promptdiffusion.data.corpora.material import Group, grouped
 from promptdiffusion.data.corpus import LabelledText
 from promptdiffusion.data.own_table import OwnTable, Reading
@@ -22,12 +23,14 @@ from promptdiffusion.training.mixture import Mixture, Source
 from promptdiffusion.training.objective import WritingObjective
 from promptdiffusion.training.paper.table_job import PaperStart
 from promptdiffusion.training.recipe import DEFAULT, Recipe, builds_on_default
-from promptdiffusion.training.table import split
-from promptdiffusion.training.tasks import own_row
+from promptdiffusion.training.table import OWN_EDIT, controls_of, split, within_limits
+from promptdiffusion.training.tasks import as_given, own_row, record
 
 PASSES, FEWEST_STEPS, PATIENCE = 4, 30, 3
 MAX_TOKENS = 96
 PROBE_STEPS = 3
+REPLAY_SHARE = 0.25  # of the rows
+REPLAYED = {"records": 3, "prompts": 3, "examples": 1, "labels": 1, "reword": 2, "edits": 1, "keywords": 1, "gaps": 1}
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,8 @@ class Start:
             min(MAX_TOKENS, self.model.config.shape.max_tokens - 1),
             self.model.backbone.vocabulary.count_tokens,
         )
+        if reading.input_columns:
+            texts = within_limits(texts, are_pairs=bool(reading.source_column))
         return fit_texts(texts, count, limit, split=reading.long_texts == "split")
 
     def job(self, own: OwnTable, fitted: FittedTexts, reading: Reading, seed: int) -> MixtureJob:
@@ -54,20 +59,29 @@ class Start:
         values = {field: {text.stated[field] for text in used if field in text.stated} for field in own.label_columns}
         config, labels = self.model.config, {field: tuple(sorted(own)) for field, own in values.items()}
         changes = {"backbone": self.backbone_name, "classes": config.classes | labels, "closed_fields": tuple(labels)}
-        self.model.config = config.model_copy(update=changes)
-        # A label is drawn as often as it has rows.
-        groups = [group for group in grouped([(text.stated, text.text) for text in used]) for _ in group.texts]
-        source = Source(own_row, 1.0, groups, [Group({"attributes": text.stated}, [text.text]) for text in held_out])
-        steps = min(self.recipe.steps, max(math.ceil(PASSES * len(used) / self.recipe.rows), FEWEST_STEPS))
-        record = {
-            "credits": config.training.get("credits", []),  # their terms carry over
-            "table": {"texts": len(used), "held_out": len(held_out), "redacted": reading.redact},
+        self.model.config = config.model_copy(
+            update=changes | {"learned_edit": OWN_EDIT if reading.source_column else config.learned_edit}
+        )
+        # Rows of the model's earlier tasks, or it would forget them.
+        earlier = Mixture.of(
+            {"written": written.material(None)}, {"written": REPLAYED}, config.classes, seed, ""
+        ).sources
+        share = sum(REPLAYED.values()) * (1 / REPLAY_SHARE - 1)
+        sources = {"table": _source(used, held_out, reading, share)} | {
+            name: replace(own, held_out=()) for name, own in earlier.items()
+        }
+        rows = PASSES * len(used) / (1 - REPLAY_SHARE)
+        steps = min(self.recipe.steps, max(math.ceil(rows / self.recipe.rows), FEWEST_STEPS))
+        made = {
+            "credits": config.training.get("credits", [written.CREDIT]),  # their terms carry over
+            "table": {"texts": len(used), "held_out": len(held_out), "privacy": own.privacy(reading)},
             "started_from": self.donor and self.donor.weights_sha256,
         }
-        mixture = Mixture({"table": source}, self.model.config.classes, seed)
+        classes = {field: (*config.classes.get(field, ()), *labels.get(field, ())) for field in config.classes | labels}
+        mixture = Mixture(sources, classes, seed)
         donor = None if self.donor is None else self.donor.weights_sha256
         return MixtureJob(
-            self.model, mixture, steps, self.recipe.rows, self.recipe.learning_rate, record, donor, PATIENCE
+            self.model, mixture, steps, self.recipe.rows, self.recipe.learning_rate, made, donor, PATIENCE
         )
 
     def estimate(self, own: OwnTable, fitted: FittedTexts, reading: Reading) -> str:
@@ -79,6 +93,18 @@ class Start:
             f"Training on {job.record['table']['texts']:,} texts will take up to about {max(seconds / 60, 1):,.0f} min "
             f"here ({runtime.device.type}, {runtime.precision})."
         )
+
+
+def _source(used: Sequence[LabelledText], held_out: Sequence[LabelledText], reading: Reading, share: float) -> Source:
+    if not reading.input_columns:
+        # A label is drawn as often as it has rows.
+        groups = [group for group in grouped([(text.stated, text.text) for text in used]) for _ in group.texts]
+        return Source(own_row, share, groups, [Group({"attributes": text.stated}, [text.text]) for text in held_out])
+    are_pairs = bool(reading.source_column)
+    train, others = (
+        [Group(controls_of(text, are_pairs=are_pairs), [text.text]) for text in own] for own in (used, held_out)
+    )
+    return Source(as_given if are_pairs else record, share, train, others)
 
 
 def choose_start(

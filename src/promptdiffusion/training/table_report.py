@@ -12,10 +12,11 @@ from promptdiffusion.request import Request
 from promptdiffusion.seeds import derive_seed
 from promptdiffusion.settings import Settings
 from promptdiffusion.storage import AnyModel
+from promptdiffusion.training.table import controls_of
 from promptdiffusion.writing.forms import writer_for
 
 TEXTS = 120  # at least
-SHOWN_LABELS, SHOWN_TEXTS = 100, 2
+SHOWN_LABELS, SHOWN_TEXTS, SHOWN_INPUTS = 100, 2, 5
 RECITING_SHARE = 0.5
 LOW_ACCURACY = 0.75  # of the classifier's own, on held-out rows
 
@@ -55,6 +56,15 @@ def report_on(
         lines.append("Warning: the model looks undertrained. Give it more rows for each label, or more --minutes.")
     if copied >= RECITING_SHARE:
         lines.append("Warning: the model mostly recites its training texts. Give it more rows, or fewer --steps.")
+    return "\n".join(lines)
+
+
+def report_on_inputs(model: AnyModel, held_out: Sequence[LabelledText], seed: int, *, are_pairs: bool) -> str:
+    shown, lines = held_out[:SHOWN_INPUTS], ["", "Held-out rows, and what the model writes for them"]
+    requests = [Request(**controls_of(text, are_pairs=are_pairs)) for text in shown]
+    written = writer_for(model.for_generation(), Settings()).write(requests, [seed] * len(shown))
+    for text, own in zip(shown, written, strict=True):
+        lines += [f"  given  {'; '.join(text.record.values())}", f"  yours  {text.text}", f"  model  {own}", ""]
     return "\n".join(lines)
 
 

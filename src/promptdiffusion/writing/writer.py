@@ -46,6 +46,7 @@ class Order(NamedTuple):
     sampling: Sampling
     forced: tuple[str, ...] = ()  # strings that the text may not end without
     cuts: tuple[tuple[int, float], ...] = ()  # places in an edit's source, each with a penalty on copying past it
+    plan: Tensor | None = None  # `[1, D]`, in place of the one that the denoiser would draw
 
 
 class Writer:
@@ -114,11 +115,11 @@ class Writer:
 
     def alternatives(self, orders: Sequence[Order]) -> list[list[str]]:
         """For each order, the text of every beam, best first."""
-        alike: dict[Sampling, list[int]] = defaultdict(list)
+        alike: dict[tuple[Sampling, bool], list[int]] = defaultdict(list)
         for index in sorted(range(len(orders)), key=lambda index: len(prompt_for(orders[index].brief))):
-            alike[orders[index].sampling].append(index)
+            alike[orders[index].sampling, orders[index].plan is None].append(index)
         texts: dict[int, list[str]] = {}
-        for sampling, indices in alike.items():
+        for (sampling, _), indices in alike.items():
             # Each beam takes a row of memory, so beams count towards the batch size.
             size = max(2 * self._settings.batch_size // max(sampling.beams, 2), 1)
             for start in range(0, len(indices), size):
@@ -139,7 +140,8 @@ class Writer:
     ) -> list[str]:
         """With `log_snr`, the plans are noisy already."""
         exact = self._settings._over(Sampling(noise_scale=0, plan_log_snr=max(PLAN_LOG_SNR), repeat_penalty=5))
-        return [own[0] for own in self._write_batch([Order(brief, seed, exact) for seed in seeds], plans, log_snr)]
+        orders = [Order(brief, seed, exact, plan=plan) for seed, plan in zip(seeds, plans, strict=True)]
+        return [own[0] for own in self._write_batch(orders, log_snr)]
 
     def watch(self, request: Request, seed: int) -> list[tuple[float, str]]:
         """For each step, the share of noise in its plan and what the decoder makes of that plan."""
@@ -205,15 +207,14 @@ class Writer:
             ]
         return losses
 
-    def _write_batch(
-        self, orders: Sequence[Order], plans: Tensor | None = None, log_snr: Tensor | None = None
-    ) -> list[list[str]]:
+    def _write_batch(self, orders: Sequence[Order], log_snr: Tensor | None = None) -> list[list[str]]:
         model, sampling = self.model, orders[0].sampling
+        plans = [order.plan for order in orders if order.plan is not None]
         briefs, seeds = [*map(_spellable, orders)], [order.seed for order in orders]
         slots = [_slot(order, brief, model.backbone.vocabulary) for order, brief in zip(orders, briefs, strict=True)]
         with self._running():
             prompts = self._read(briefs, [slot.hidden for slot in slots])
-            z = draw_plans(model, briefs, prompts, seeds, sampling, self._settings) if plans is None else plans
+            z = torch.stack(plans) if plans else draw_plans(model, briefs, prompts, seeds, sampling, self._settings)
             z = z.to(prompts.anchor)
             if log_snr is None:
                 log_snr = z.new_full((len(z),), sampling.plan_log_snr)

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from promptdiffusion import PromptDiffusionError
 from promptdiffusion.data.own_table import MAX_LABELS, OwnTable, Reading
-from promptdiffusion.data.tables.privacy import redact
+from promptdiffusion.data.privacy import redact
 from promptdiffusion.files import json_lines
 
 ROWS = [

@@ -6,7 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from promptdiffusion.data.tables.delimited import has_columns, read_delimited, sample
+from promptdiffusion.data.tables.fasttext import is_fasttext, read_fasttext
 from promptdiffusion.data.tables.headers import LABEL_WORDS, TITLE_ROWS, Wanted
+from promptdiffusion.data.tables.rasa import SUFFIXES as RASA_SUFFIXES
+from promptdiffusion.data.tables.rasa import read_rasa
 from promptdiffusion.data.tables.table import ABSENT, Table, column_key
 from promptdiffusion.errors import PromptDiffusionError, first_line
 from promptdiffusion.extras import extra
@@ -17,7 +20,17 @@ MAX_JSON_KEYS = 1000
 _UNREAD_SUFFIXES = (".xls", ".xlsb", ".ods", ".numbers", ".xml", ".gz", ".zip", ".pdf", ".doc", ".docx")
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 _HUB_NAME = re.compile(r"[\w-]+/[\w.-]+(:[\w.-]+)?")
-_FILE_SUFFIXES = (".csv", ".tsv", ".txt", *_JSON_SUFFIXES, ".parquet", ".xlsx", ".xlsm", *_UNREAD_SUFFIXES)
+_FILE_SUFFIXES = (
+    ".csv",
+    ".tsv",
+    ".txt",
+    *_JSON_SUFFIXES,
+    *RASA_SUFFIXES,
+    ".parquet",
+    ".xlsx",
+    ".xlsm",
+    *_UNREAD_SUFFIXES,
+)
 
 
 def open_table(source: Any, wanted: Wanted, sheet: str | None = None, encoding: str | None = None) -> Table:
@@ -49,6 +62,10 @@ def open_file(path: Path, wanted: Wanted, sheet: str | None = None, encoding: st
     content = marked.removeprefix("\ufeff")
     if suffix in _JSON_SUFFIXES:
         return _from_json(path, content)
+    if suffix in RASA_SUFFIXES:
+        return read_rasa(path, content)
+    if suffix not in (".csv", ".tsv") and is_fasttext(content):
+        return read_fasttext(path, content)
     if suffix in (".csv", ".tsv") or wanted.is_records or _is_delimited(content, wanted):
         return read_delimited(path, content, wanted, content != marked or encoding is not None)
     lines = [(number, line) for number, line in enumerate(content.splitlines(), 1) if line.strip()]

@@ -34,7 +34,9 @@ def read_records(
     if not kept:
         raise PromptDiffusionError(f"{path} has no rows; give it a header, and a row for each record below it.")
     table = table.with_rows(kept)
-    chosen = {as_cell(table.name, table.columns[i]): _values(table, i) for i in [*map(table.column, columns)] or fields}
+    chosen = {
+        as_cell(table.name, table.columns[i]): values_of(table, i) for i in [*map(table.column, columns)] or fields
+    }
     return Records(table, [{name: cells[i] for name, cells in chosen.items() if cells[i]} for i in range(len(kept))])
 
 
@@ -61,7 +63,7 @@ def _is_record(table: Table, row: Sequence[Any], fields: Sequence[int]) -> bool:
     return not is_header and not all(is_blank(row[index]) or row[index] == "```" for index in fields)
 
 
-def _values(table: Table, column: int) -> list[str]:
+def values_of(table: Table, column: int) -> list[str]:
     digits = 7 if table.schema and "float" in str(table.schema.types[column]) else 15  # Arrow's float has 32 bits
     values = []
     for index, row in enumerate(table.rows):

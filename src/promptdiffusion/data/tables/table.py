@@ -25,6 +25,7 @@ class Table:
     separator: str = ""  # these two for delimited text
     needs_byte_order_mark: bool = False
     schema: Any = None  # Parquet's types
+    document: str = ""  # the whole of a Rasa file, which holds more than its examples
 
     def place(self, row: int) -> str:
         return f"{self.name} {self.unit} {self.numbers[row]}"

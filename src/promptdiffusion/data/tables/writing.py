@@ -10,24 +10,33 @@ from datetime import date, time, timedelta
 from decimal import Decimal
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from promptdiffusion.data.tables.table import ABSENT, Table, column_key
 from promptdiffusion.errors import PromptDiffusionError
 from promptdiffusion.files import atomic_path
 
 SUFFIXES = (".csv", ".tsv", ".jsonl", ".json", ".parquet", ".xlsx")
-MARK = "generated"
+MARK, NOTES = "generated", ("source_row", "score")
 _FORMULA = re.compile(r"\s*[=+\-@]")
 _NUMBER = re.compile(r"[+-]?\d*\.?\d+|[+-]")
 
-NewRow = Mapping[int, Any]  # by column
 Rows = Sequence[Sequence[Any]]
 
 
-def check_suffix(path: Path) -> None:
-    if path.suffix.lower() not in SUFFIXES:
-        raise PromptDiffusionError(f"The format follows the extension; end {path.name} in {', '.join(SUFFIXES)}.")
+class NewRow(NamedTuple):
+    cells: Mapping[int, Any]  # by column
+    source_row: int | None = None  # counted from 1 among the table's rows
+    score: float | None = None
+
+    @property
+    def notes(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in NOTES}
+
+
+def check_suffix(path: Path, known: Sequence[str] = SUFFIXES) -> None:
+    if path.suffix.lower() not in known:
+        raise PromptDiffusionError(f"The format follows the extension; end {path.name} in {', '.join(known)}.")
 
 
 def free_column(table: Table, name: str) -> str:
@@ -37,17 +46,14 @@ def free_column(table: Table, name: str) -> str:
     return next(free for free in names if column_key(free) not in taken)
 
 
-def mark_column(table: Table) -> str:
-    return free_column(table, MARK)
-
-
 def write_grown(path: Path, table: Table, new: Sequence[NewRow], text_column: int) -> None:
-    """The table's own rows, then the new ones, and a column that tells them apart."""
-    added = [[*(row.get(index) for index in range(len(table.columns))), True] for row in new]
+    """The table's own rows, then the new ones, and a last column that tells them apart."""
+    added = [[*(row.cells.get(index) for index in range(len(table.columns))), *row.notes.values(), True] for row in new]
     if path.suffix.lower() in (".csv", ".tsv"):
-        for row in added:  # these texts are ours, though their column is the table's
-            row[text_column] = _as_text(row[text_column])
-    write_table(path, [*table.columns, mark_column(table)], [*([*row, False] for row in table.rows), *added], table)
+        for cells in added:  # these texts are ours, though their column is the table's
+            cells[text_column] = _as_text(cells[text_column])
+    columns = [*table.columns, *(free_column(table, name) for name in (*NOTES, MARK))]
+    write_table(path, columns, [*([*row, *[None] * len(NOTES), False] for row in table.rows), *added], table)
 
 
 def write_table(path: Path, columns: Sequence[str], rows: Rows, source: Table | None = None) -> None:

@@ -25,7 +25,7 @@ Training also used {variants:,} rule-made variants of E2E's texts.
 POS tags are model-labelled, by spaCy's {tagger}.
 The folder holds the corpora's field names and values, and none of their texts."""
 _TABLE_DATA = """Trained on {texts:,} texts of a table, with {held_out:,} more held out to decide when to stop.
-E-mail addresses and long numbers were {masked}.
+{privacy}
 The folder holds the table's label columns and labels. It holds no row, but its weights can give rows back:
 share it only with those who may see the table."""
 
@@ -83,5 +83,5 @@ def _data(made: Mapping[str, Any]) -> str:
     corpora = "\n".join(f"- {CORPORA[name].credit} Trained on {count:,} texts." for name, count in counts)
     if "table" not in made:
         return _CORPUS_DATA.format(corpora=corpora, variants=made["variants"], tagger=made["tagger"])
-    table = _TABLE_DATA.format(**made["table"], masked="masked" if made["table"]["redacted"] else "left as they were")
+    table = _TABLE_DATA.format(**made["table"])
     return f"{table}\n\nIt was adapted from a model of these corpora:\n\n{corpora}" if corpora else table

@@ -53,6 +53,8 @@ class PaperStart:
         return cls(load_recipe("backbone", recipe), bart, None)
 
     def fit(self, texts: Mapping[int, LabelledText], reading: Reading) -> FittedTexts:
+        if reading.input_columns:
+            raise PromptDiffusionError("The paper's form learns no pairs or records; start from the default model.")
         return fit_texts(
             texts, self.backbone.count_tokens, self.recipe.codec.max_tokens, split=reading.long_texts == "split"
         )
@@ -93,7 +95,7 @@ def table_job(own: OwnTable, fitted: FittedTexts, reading: Reading, start: Paper
 
     def record(used: Sequence[LabelledText]) -> dict[str, Any]:
         return {
-            "table": {"texts": len(used), "held_out": len(validation), "redacted": reading.redact},
+            "table": {"texts": len(used), "held_out": len(validation), "privacy": own.privacy(reading)},
             "started_from": start.donor and start.donor.weights_sha256,
             "human_texts": inherited.get("human_texts", {}),  # their terms carry over
         }

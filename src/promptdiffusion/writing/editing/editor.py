@@ -17,6 +17,7 @@ from promptdiffusion.seeds import derive_seed
 from promptdiffusion.writing.checking import CheckedWriter
 from promptdiffusion.writing.editing import layout
 from promptdiffusion.writing.editing.job import Job
+from promptdiffusion.writing.editing.learned import Learned
 from promptdiffusion.writing.editing.restyling import Restyling
 from promptdiffusion.writing.editing.rewording import Rewording
 from promptdiffusion.writing.editing.swapping import Swapping
@@ -73,7 +74,7 @@ class Editor:
         for edit in edits:
             text, (name, value) = edit.versions[0], list(edit.brief.facts.items())[number]
             asked = Brief(Request(strength=edit.brief.request.strength, edit=text), {}, {name: value})
-            spans = self._passages(text, f"{in_words(name)} {value}")
+            spans = self._nearest_passages(text, f"{in_words(name)} {value}")
             jobs = {s: Swapping(self._writer, self._checker, _on(asked, text[slice(*s)]), edit.seed) for s in spans}
             searches.append((edit, name, value, jobs))
         self._run([job for *_, jobs in searches for job in jobs.values()])
@@ -92,12 +93,8 @@ class Editor:
                     edit.misses.append(f"{old} also stands elsewhere")
             edit.versions = [text]
 
-    def _passages(self, text: str, fact: str) -> list[Span]:
-        spans = list[Span]()
-        for start, end in layout.sentences(text):
-            is_joined = spans and len(text[spans[-1][0] : end].split()) <= PASSAGE_WORDS
-            spans.append((spans.pop()[0] if is_joined else start, end))
-        spans = [span for span in spans if len(text[slice(*span)].split()) <= rewrite.MOST_WORDS]
+    def _nearest_passages(self, text: str, fact: str) -> list[Span]:
+        spans = [span for span in _passages(text) if len(text[slice(*span)].split()) <= rewrite.MOST_WORDS]
         if len(spans) <= SEARCHED_PASSAGES:
             return spans
         plans = self._writer.encode([fact, *(text[slice(*span)] for span in spans)])[:, 0]
@@ -116,6 +113,15 @@ class Editor:
     def _jobs(self, edit: Edit, n: int) -> dict[Span, Job]:
         brief, text = replace(edit.brief, facts={}), edit.versions[0]
         is_restyled = bool(brief.labels or brief.request.prompt)
+        learned = self._writer.model.config.learned_edit
+        if learned and not (is_restyled or edit.brief.facts) and brief.request.strength is None:
+            brief = replace(brief, request=brief.request.model_copy(update={"prompt": learned}))
+            return {
+                span: Learned(
+                    self._writer, self._checker, _on(brief, layout.on_one_line(text[slice(*span)])), edit.seed, n
+                )
+                for span in _passages(text, within_lines=True)
+            }
         if not is_restyled and (edit.brief.facts or brief.request.strength == 0):
             return {}
         spans, kind = layout.sentences(text), Restyling if is_restyled else Rewording
@@ -149,6 +155,16 @@ class Editor:
             passed = [text for text, own in misses.items() if not own]
             edit.versions = passed or edit.versions
             edit.misses += [*min(misses.values(), key=len)]
+
+
+def _passages(text: str, *, within_lines: bool = False) -> list[Span]:
+    """Runs of whole sentences."""
+    spans = list[Span]()
+    for start, end in layout.sentences(text):
+        is_joined = spans and len(text[spans[-1][0] : end].split()) <= PASSAGE_WORDS
+        is_joined = is_joined and not (within_lines and "\n" in text[spans[-1][1] : start])
+        spans.append((spans.pop()[0] if is_joined else start, end))
+    return spans
 
 
 def _on(brief: Brief, passage: str) -> Brief:

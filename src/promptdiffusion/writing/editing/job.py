@@ -1,6 +1,5 @@
 """What the kinds of edit share."""
 
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,8 +7,7 @@ from random import Random
 
 from promptdiffusion.controls import faults_of
 from promptdiffusion.controls.control import Brief
-from promptdiffusion.metrics.exact import WHOLE_PHRASE, exact_spans
-from promptdiffusion.metrics.matching import phrase_places
+from promptdiffusion.metrics.exact import free_places
 from promptdiffusion.metrics.overlap import words
 from promptdiffusion.model.outside_models import EntailmentModel
 from promptdiffusion.seeds import derive_seed
@@ -55,10 +53,7 @@ class Job(ABC):
         if source:
             brief = replace(brief, request=brief.request.model_copy(update={"edit": source}))
         text, seed = source or self.source, derive_seed(self.seed, round_) if round_ else self.seed
-        kept = [(at, at + len(phrase)) for phrase in brief.request.keep for at in phrase_places(text, phrase)]
-        kept += [own.span() for own in WHOLE_PHRASE.finditer(text)]
-        fixed, starts = exact_spans(text) + kept, (word.start() for word in re.finditer(r"\S+", text))
-        places = [place for place in starts if not any(start < place < end for start, end in fixed)]
+        places = free_places(text, brief.request.keep)
         if round_ > 1:
             places, penalty = Random(seed).sample(places, -(-len(places) // 3)), 1.5 * penalty
             sampling = sampling.model_copy(update={"temperature": max(sampling.temperature, 0.3)})
