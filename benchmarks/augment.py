@@ -1,12 +1,13 @@
-"""What `augment` adds to a classifier, beside no augmentation, plain duplication and nlpaug's word-level edits.
+"""What `augment` adds to a classifier, beside duplication, nlpaug's word swaps and the untuned backbone.
 
-Each run is the command line from file to file, at its defaults but for starting from the paper's model.
+Each run is the command line from file to file, at its defaults.
 A finished run's rows are kept in `--out` and are not made again, so delete them to measure a change.
 """
 
 import argparse
 import json
 import math
+import os
 import random
 import subprocess
 import sys
@@ -19,37 +20,40 @@ import nlpaug.augmenter.word
 import numpy as np
 import pandas
 import torch
+from reports import gain, table
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
-from promptdiffusion import PromptDiffusion
 from promptdiffusion.data.ag_news import AGNews
 from promptdiffusion.data.banking77 import Banking77
 from promptdiffusion.metrics.classifier import LabelClassifier
 from promptdiffusion.metrics.diversity import trigrams
 from promptdiffusion.metrics.overlap import COPY_ROUGE_L, CopyFinder, best_rouge_l, words
-from promptdiffusion.model.outside_models import DEFAULT_EMBEDDER, LanguageModel, SentenceEmbedder
+from promptdiffusion.model.outside_models import LanguageModel, SentenceEmbedder
 from promptdiffusion.model.runtime import Runtime
-from promptdiffusion.storage import PAPER_MODEL
+from promptdiffusion.request import Request
+from promptdiffusion.research.tasks.defaults.systems import Systems
+from promptdiffusion.storage import open_model
 
-RUNS = ("banking77-1", "banking77-2", "banking77-3", "ag_news-1", "imbalanced-1")
-ROWS, NEW_ROWS = 10, 20  # a class
+RUNS = [f"banking77-{rows}-{draw}" for rows in (5, 10) for draw in (1, 2, 3)] + ["ag_news-10-1", "imbalanced-0-1"]
+NEW_ROWS = 20  # a class
+ENCODER = "sentence-transformers/all-mpnet-base-v2"  # the product does not use it
 IMBALANCED = [40] * 5 + [10] * 5 + [5] * 5 + [2] * 5  # rows of twenty of Banking77's classes
 RARE = min(IMBALANCED)
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("runs", nargs="*", default=RUNS, help="CASE-DRAW")
+parser.add_argument("runs", nargs="*", default=RUNS, help="CASE-ROWS-DRAW")
 parser.add_argument("--data-dir", type=Path)
 parser.add_argument("--out", type=Path, default=Path(__file__).parent / "augment")
 parser.add_argument("--split", choices=["test", "dev"], default="test", help="dev scores on other training rows")
 parser.add_argument("--no-scores", action="store_true", help="only make the rows")
-parser.add_argument("--edits", type=float, nargs="+", default=[], metavar="STRENGTH", help="add rows made by edit")
+parser.add_argument("--against", metavar="COMMIT", help="only time the first run, with that commit's code and ours")
 options = parser.parse_args()
 runtime = Runtime.choose()
-embedder, gpt2 = SentenceEmbedder(DEFAULT_EMBEDDER, runtime), LanguageModel("openai-community/gpt2", runtime)
+embedder, gpt2 = SentenceEmbedder(ENCODER, runtime), LanguageModel("openai-community/gpt2", runtime)
 
 
 def as_frame(texts):
@@ -58,17 +62,17 @@ def as_frame(texts):
 
 @cache
 def corpus(case):
-    """Rows to draw from, which the paper's model never saw; test rows; and a judge trained on all of the first."""
+    """Rows to draw from; test rows; and a judge trained on all of the first."""
     source = (AGNews if case == "ag_news" else Banking77)(options.data_dir)
     pool = as_frame([*source.judge_rows, *source.dev])
     return pool, as_frame(source.test), LabelClassifier(pool.text.tolist(), pool.label.tolist())
 
 
-def draw(case, seed):
+def draw(case, size, seed):
     """The input rows, other rows of the training file, and the rows to score on."""
     pool, test, _ = corpus(case)
     pool, labels = pool.sample(frac=1, random_state=seed), sorted(set(pool.label))
-    sizes = dict.fromkeys(labels, ROWS)
+    sizes = dict.fromkeys(labels, size)
     if case == "imbalanced":
         large = [label for label in labels if (pool.label == label).sum() >= 3 * max(IMBALANCED)]
         sizes = dict(zip(random.Random(seed).sample(large, len(IMBALANCED)), IMBALANCED, strict=True))
@@ -79,60 +83,68 @@ def draw(case, seed):
     return pool[is_input], others.drop(scored.index) if options.split == "dev" else others, scored
 
 
+def timed(run, rows, source=None):
+    """The new rows and their minutes. `source` is a folder with another version of the package."""
+    with tempfile.TemporaryDirectory() as folder:
+        rows.to_csv(f"{folder}/in.csv", index=False)
+        amount = "--balance" if run.startswith("imbalanced") else f"--per-label={NEW_ROWS}"
+        command = ["-m", "promptdiffusion", "augment", f"{folder}/in.csv", amount, f"--out={folder}/out.csv"]
+        started, path = time.monotonic(), {"PYTHONPATH": source} if source else {}
+        subprocess.run([sys.executable, *command], check=True, env=os.environ | path)
+        minutes = round((time.monotonic() - started) / 60, 1)
+        return pandas.read_csv(f"{folder}/out.csv", keep_default_na=False).query("generated"), minutes
+
+
+def keep(run, new, minutes):
+    made = {"minutes": minutes, "threads": torch.get_num_threads()}
+    made["rows"] = {label: own.text.tolist() for label, own in new.groupby("label")}
+    options.out.mkdir(exist_ok=True)
+    (options.out / f"{run}.json").write_text(json.dumps(made, indent=1, ensure_ascii=False) + "\n", encoding="utf-8")
+
+
+def race(run, rows):
+    ours, minutes = timed(run, rows)
+    keep(run, ours, minutes)
+    with tempfile.TemporaryDirectory() as folder:
+        archive = subprocess.run(["git", "archive", options.against, "src"], check=True, capture_output=True).stdout
+        subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
+        theirs, before = timed(run, rows, f"{folder}/src")
+    found = {options.against: (len(theirs), before, 1), "this version": (len(ours), minutes, before / minutes)}
+    frame = pandas.DataFrame(found, index=["New rows", "Minutes", "Times as fast"]).T
+    report = table(f"Time for {run}, on {runtime.hardware}", frame)
+    (options.out / "time.md").write_text(report.lstrip(), encoding="utf-8")
+    print(report)
+
+
 def generated(run, rows):
     path = options.out / f"{run}.json"
     if not path.exists():
-        with tempfile.TemporaryDirectory() as folder:
-            rows.to_csv(f"{folder}/in.csv", index=False)
-            amount = "--balance" if run.startswith("imbalanced") else f"--per-label={NEW_ROWS}"
-            command = ["-m", "promptdiffusion", "augment", f"{folder}/in.csv", amount, f"--out={folder}/out.csv"]
-            started = time.monotonic()
-            subprocess.run([sys.executable, *command, f"--start-from={PAPER_MODEL}"], check=True)
-            made = {"minutes": round((time.monotonic() - started) / 60, 1), "threads": torch.get_num_threads()}
-            new = pandas.read_csv(f"{folder}/out.csv", keep_default_na=False).query("generated")
-        options.out.mkdir(exist_ok=True)
-        made["rows"] = {label: own.text.tolist() for label, own in new.groupby("label")}
-        path.write_text(json.dumps(made, indent=1, ensure_ascii=False) + "\n", encoding="utf-8")
+        keep(run, *timed(run, rows))
     made = json.loads(path.read_text(encoding="utf-8"))
     pairs = [(text, label) for label, texts in made["rows"].items() for text in texts]
     return pandas.DataFrame(pairs, columns=["text", "label"]), f"{made['minutes']} min, threads: {made['threads']}"
 
 
-def rivals(case, rows, others, seed):
+def rivals(run, rows, others, seed):
     counts = rows.label.value_counts().sort_index()
-    wanted = counts.max() - counts if case == "imbalanced" else counts * 0 + NEW_ROWS
+    wanted = counts.max() - counts if run.startswith("imbalanced") else counts * 0 + NEW_ROWS
     repeated = pandas.concat(rows[rows.label == k].iloc[np.arange(n) % counts[k]] for k, n in wanted.items())
     random.seed(seed)
     np.random.seed(seed)
-    word = nlpaug.augmenter.word
-    edits = {"swaps": word.RandomWordAug("swap"), "deletions": word.RandomWordAug("delete")}
-    edited = {
-        f"nlpaug {name}": repeated.assign(text=[edit.augment(text)[0] for text in repeated.text])
-        for name, edit in edits.items()
+    swap, backbone = nlpaug.augmenter.word.RandomWordAug("swap"), Systems(open_model(None), runtime, options.out, seed)
+    requests = [Request(prompt=f"Paraphrase this: {text}") for text in repeated.text]
+    return {
+        "duplication": repeated,
+        "nlpaug swaps": repeated.assign(text=[swap.augment(text)[0] for text in repeated.text]),
+        "untuned backbone": repeated.assign(text=backbone.backbone(f"{run}-backbone", requests)),
+        "more human rows": others[others.groupby("label").cumcount() < others.label.map(wanted)],
     }
-    real = others[others.groupby("label").cumcount() < others.label.map(wanted)]
-    return {"duplication": repeated} | edited | {"more human rows": real}
-
-
-def with_edits(ours, copies, seed):
-    """Each of `copies` reworded by the paper's model, with no training or screening: alone, and for half of ours."""
-    systems = {}
-    for strength in options.edits:
-        requests = [{"edit": text, "strength": strength} for text in copies.text]
-        results = PromptDiffusion.from_pretrained(PAPER_MODEL, fast=True).generate(requests, seed=seed)
-        edited = copies.assign(text=[result.text for result in results])
-        halves = [
-            rows[rows.groupby("label").cumcount() < rows.groupby("label").label.transform("size") / 2]
-            for rows in (ours, edited)
-        ]
-        systems |= {f"edits at {strength}": edited, f"half ours, half edits at {strength}": pandas.concat(halves)}
-    return systems
 
 
 def scores(case, rows, new, test):
     features = {
         "TF-IDF": TfidfVectorizer(sublinear_tf=True),
-        "MiniLM": FunctionTransformer(lambda texts: embedder.embed(list(texts)).numpy()),
+        "Encoder": FunctionTransformer(lambda texts: embedder.embed(list(texts)).numpy()),
     }
     train, found = pandas.concat([rows, new]), {}
     for name, reader in features.items():
@@ -157,28 +169,27 @@ def scores(case, rows, new, test):
     }
 
 
-def table(title, frame):
-    lines = [["", *frame.columns], ["---"] * (len(frame.columns) + 1)]
-    lines += [[name, *(f"{value:.1f}".removesuffix(".0") for value in row)] for name, row in frame.iterrows()]
-    return f"\n## {title}\n\n" + "".join(f"| {' | '.join(line)} |\n" for line in lines)
-
-
 report = (
     f"# Augmenting\n\nSplit: {options.split}. Device: {runtime.device.type}, {runtime.precision}. From `Rows` on, "
     "columns describe the added rows or, for `none`, the input rows. `Copied` is a ROUGE-L of 80 or more with an input "
     "row or an earlier added one. The judge of labels is TF-IDF trained on the pool that the input rows and the "
-    "`more human rows` come from, so it knows those. Perplexity is under GPT-2 small.\n"
+    "`more human rows` come from, so it knows those. Perplexity is under GPT-2 small. A gain is in points of "
+    f"accuracy over the better of `none` and `duplication`. The encoder is {ENCODER}.\n"
 )
 draws = {}
 for run in options.runs:
-    case, seed = run.split("-")[0], int(run.split("-")[1])
-    rows, others, test = draw(case, seed)
+    case, size, seed = (int(part) if part.isdigit() else part for part in run.split("-"))
+    rows, others, test = draw(case, size, seed)
+    if options.against:
+        race(run, rows)
+        break
     ours, cost = generated(run, rows)
+    systems = {"none": None, "promptdiffusion": ours} | rivals(run, rows, others, seed)
     if not options.no_scores:
-        systems = {"none": None, "promptdiffusion": ours} | rivals(case, rows, others, seed)
-        systems |= with_edits(ours, systems["duplication"], seed)
         frame = pandas.DataFrame({name: scores(case, rows, new, test) for name, new in systems.items()}).T
-        draws.setdefault(case, []).append(frame)
+        frame.insert(0, "Encoder gain", gain(frame["Encoder accuracy"]))
+        frame.insert(0, "TF-IDF gain", gain(frame["TF-IDF accuracy"]))
+        draws.setdefault(f"{case}, {size} rows a class", []).append(frame)
         right = (corpus(case)[2].predict(test.text.tolist()) == test.label).mean()
         report += table(f"{run}: {len(rows):,} rows in; augment took {cost}", frame)
         report += f"\nScored on {len(test):,} human rows, of which the judge of labels confirms {100 * right:.1f} %.\n"

@@ -21,7 +21,7 @@ def add_labels(own: OwnTable, given: Described) -> dict[Label, str]:
     if pairs and len(own.label_columns) != 1:
         raise PromptDiffusionError("--label needs a table with one label column; name it with --label-column.")
     known = {label_key(value): (field, value) for field, value in own.label_cells}
-    has_lists, described = any(isinstance(cell, list) for cell in own.label_cells.values()), {}
+    has_lists, described = any(isinstance(cell, list) for cell in own.label_cells.values()), dict[Label, str]()
     for name, description in (
         (as_cell("A label", name), as_cell("A description", text)) for name, text in pairs.items()
     ):

@@ -60,7 +60,7 @@ class Screen:
         self._centres = {label: unit(centre) for label, centre in labels.centres(labels.embed).items()}
         cosines = [(labels.embed(own) @ self._centres[label]).mean() for label, own in labels.samples.items() if own]
         self._least_cosine = NEAR_SHARE * np.mean(cosines or [NEAR_SHARE])
-        self._by_meaning, self._by_spelling = {}, {}
+        self._by_meaning, self._by_spelling = dict[str, Any](), dict[str, Any]()
         for field in sorted({field for label in labels.rows for field, _ in label}):
             known = {label: value for label in labels.rows if (value := dict(label).get(field))}
             if len(set(known.values())) > 1:

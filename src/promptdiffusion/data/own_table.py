@@ -106,7 +106,8 @@ class OwnTable:
         """What became of the personal details, for a model's card."""
         if not self.is_anonymised:
             return "E-mail addresses and long numbers were " + ("masked." if reading.redact else "left as they were.")
-        return f"The {'' if reading.keep_names else 'names, '}addresses and personal numbers that were found were replaced."
+        names = "" if reading.keep_names else "names, "
+        return f"The {names}addresses and personal numbers that were found were replaced."
 
     def _fill(self, reading: Reading, inputs: Sequence[int]) -> None:
         table, header = self.table, [column_key(name) for name in self.table.columns]

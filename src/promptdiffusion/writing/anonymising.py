@@ -5,6 +5,7 @@ from collections.abc import Container, Iterable, Sequence
 from dataclasses import replace
 from functools import lru_cache
 
+from promptdiffusion.data.entities import Entity
 from promptdiffusion.data.own_table import OwnTable, Reading
 from promptdiffusion.data.privacy import details
 from promptdiffusion.errors import PromptDiffusionError
@@ -72,7 +73,7 @@ class Anonymiser:
         return swapped
 
     def swap_in(self, own: OwnTable, seed: int) -> OwnTable:
-        texts, entities = {}, {}
+        texts, entities = {}, dict[int, list[Entity]]()
         for row, text in own.texts.items():
             marked = own.entities.get(row, [])
             cells = [text.text, *text.record.values(), *(entity.value for entity in marked)]
