@@ -98,7 +98,7 @@ def timed(run, rows, source=None):
 def keep(run, new, minutes):
     made = {"minutes": minutes, "threads": torch.get_num_threads()}
     made["rows"] = {label: own.text.tolist() for label, own in new.groupby("label")}
-    options.out.mkdir(exist_ok=True)
+    options.out.mkdir(parents=True, exist_ok=True)
     (options.out / f"{run}.json").write_text(json.dumps(made, indent=1, ensure_ascii=False) + "\n", encoding="utf-8")
 
 

@@ -55,7 +55,7 @@ def edited(name, model, requests):
 
 
 dev, test = (pandas.read_json(options.data_dir / f"asset/{split}.jsonl.gz", lines=True) for split in ("dev", "test"))
-options.out.mkdir(exist_ok=True)
+options.out.mkdir(parents=True, exist_ok=True)
 if not options.model.exists():
     pairs = pandas.DataFrame({"source": dev.source, "target": [own[n % len(own)] for n, own in enumerate(dev.texts)]})
     options.model.parent.mkdir(exist_ok=True)

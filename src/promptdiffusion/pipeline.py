@@ -16,8 +16,8 @@ from promptdiffusion.request import MAX_EXAMPLES, Request, Result, blend_request
 from promptdiffusion.seeds import derive_seed, new_seed
 from promptdiffusion.settings import PromptedDenoiser, Settings
 from promptdiffusion.storage import AnyModel, open_model, refuse_occupied, save_model
-from promptdiffusion.writing.forms import AnyCatalogue, drawing_for, writer_for
-from promptdiffusion.writing.retrieval import Retriever, check_texts
+from promptdiffusion.writing.forms import AnyCatalogue, drawing_for, retriever_for, writer_for
+from promptdiffusion.writing.retrieval import check_texts
 from promptdiffusion.writing.steering import Classifier
 
 MAX_TEXTS = 10_000_000
@@ -71,7 +71,8 @@ class PromptDiffusion:
     ) -> list[Result]:
         """`n` texts for each request, in the order asked. Every request is checked before any is run.
 
-        `retrieve_from` is a file or a list of your own texts. Each request gets the nearest of them as its example.
+        `retrieve_from` is a file or a list of your own texts. A request gets the nearest that matches it as its
+        example, with made-up personal details.
         If no draft meets a request, the others are still written, and `UnmetRequestError` then holds them.
         """
         results = list(self.stream(requests, n=n, seed=seed, settings=settings, retrieve_from=retrieve_from))
@@ -98,9 +99,9 @@ class PromptDiffusion:
         settings, model = settings or Settings(), self._model
         numbered = ((f"Request {number}", request) for number, request in enumerate(_one_or_many(requests), 1))
         checked = check_requests(numbered, n, model.config.catalogue, settings, retrieve_from is not None)
-        own_texts, writer = [] if retrieve_from is None else check_texts(retrieve_from), writer_for(model, settings)
-        writer.warn(checked, own_texts)
-        retriever = Retriever(writer, own_texts) if own_texts else None
+        own_texts = [] if retrieve_from is None else check_texts(retrieve_from)
+        writer_for(model, settings).warn(checked, own_texts)
+        retriever = retriever_for(model, own_texts, settings) if own_texts else None
         run_seed = new_seed() if seed is None else int(seed)
         return drawing_for(model, checked, settings).results(checked, n, run_seed, start, set(written), retriever)
 

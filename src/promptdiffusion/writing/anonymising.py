@@ -4,6 +4,7 @@ import re
 from collections.abc import Container, Iterable, Sequence
 from dataclasses import replace
 from functools import lru_cache
+from typing import Any
 
 from promptdiffusion.data.entities import Entity
 from promptdiffusion.data.own_table import OwnTable, Reading
@@ -35,10 +36,8 @@ class Anonymiser:
     """It learns the details of some rows, and then swaps each for another of its kind."""
 
     def __init__(self, rows: Iterable[Row], runtime: Runtime, *, keeps_names: bool = False) -> None:
-        from faker import Faker  # large, and `generate` seldom needs it
-
         texts = list(dict.fromkeys(text for row in rows for text in row))
-        self._faker, self._people = Faker("en_US"), {} if keeps_names else _people(texts, runtime)
+        self._faker, self._people = _faker(), {} if keeps_names else _people(texts, runtime)
         self._names = {name.lower() for own in self._people.values() for name in own.values()}
         # Wherever such a word stands, it is that name. "Will" or "Rose" is one only where it was found.
         self._rare_names = rare_words(" ".join(self._names))
@@ -133,6 +132,13 @@ def _people(texts: Sequence[str], runtime: Runtime) -> dict[str, dict[int, str]]
                 found[text] = {word.start(): word[0] for word in parts if len(word[0]) > 1}
             advance(len(some))
     return found
+
+
+@lru_cache(1)
+def _faker() -> Any:
+    from faker import Faker  # large, and `generate` seldom needs it
+
+    return Faker("en_US")
 
 
 @lru_cache(1)

@@ -13,6 +13,7 @@ from promptdiffusion.writing.retrieval import Retriever
 
 MAX_DRAWS = 8  # for each text
 _NOTICES = {
+    "unmatched": "Written with no example, since no text to retrieve from matches the request",
     "marked": f"Marked, as they still miss a control after {MAX_DRAWS} draws",
     "unchanged": "Given back unchanged and marked, as no rewrite passed the checks",
     "in part": "Marked, as only a part could be changed",
@@ -39,6 +40,7 @@ class Drawing:
                 wanted = {index: requests[index // n] for index in range(first, min(first + size, total))}
                 if retriever:
                     found = retriever.complete([*wanted.values()], [derive_seed(seed, index) for index in wanted])
+                    tally["unmatched"] += sum(own is given for own, given in zip(found, wanted.values(), strict=True))
                     wanted = dict(zip(wanted, found, strict=True))
                 new = {index: request for index, request in wanted.items() if not (self.editor and request.edit)}
                 to_edit = {index: request for index, request in wanted.items() if index not in new}

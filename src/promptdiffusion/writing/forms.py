@@ -14,6 +14,7 @@ from promptdiffusion.storage import AnyModel
 from promptdiffusion.writing.checking import CheckedWriter
 from promptdiffusion.writing.drawing import Drawing
 from promptdiffusion.writing.editing.editor import Editor
+from promptdiffusion.writing.retrieval import FLOOR, PAPER_FLOOR, Retriever
 from promptdiffusion.writing.writer import Writer
 
 AnyCatalogue = OpenCatalogue | Catalogue
@@ -22,6 +23,14 @@ AnyCatalogue = OpenCatalogue | Catalogue
 def writer_for(model: AnyModel, settings: Settings) -> Writer | PaperWriter:
     """It checks nothing."""
     return Writer(model, settings) if isinstance(model, Model) else PaperWriter(model, settings)
+
+
+def retriever_for(model: AnyModel, texts: Sequence[str], settings: Settings) -> Retriever:
+    writer, catalogue, runtime = writer_for(model, settings), model.config.catalogue, model.backbone.runtime
+    if isinstance(catalogue, OpenCatalogue):
+        return Retriever(writer, texts, catalogue.fields, FLOOR, runtime)
+    fields = (field for domain in catalogue.domains.values() if not domain.has_records for field in domain.fields)
+    return Retriever(writer, texts, {field: catalogue.fields[field] for field in fields}, PAPER_FLOOR, runtime)
 
 
 def drawing_for(model: AnyModel, requests: Sequence[Request], settings: Settings) -> Drawing:

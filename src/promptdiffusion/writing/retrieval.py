@@ -1,24 +1,38 @@
 """Finding a request's example among the user's own texts."""
 
 from collections.abc import Iterable, Sequence
+from functools import cache
 from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from promptdiffusion.controls.control import Classes
 from promptdiffusion.data.tables.reading import read_columns
 from promptdiffusion.data.tables.table import as_cell
 from promptdiffusion.errors import PromptDiffusionError
+from promptdiffusion.model.runtime import Runtime
 from promptdiffusion.progress import progress
 from promptdiffusion.request import MAX_EXAMPLE_CHARACTERS, Request
 from promptdiffusion.seeds import derive_seed
+from promptdiffusion.writing.anonymising import Anonymiser
 
 MAX_TEXTS = 50_000
 BATCH_TEXTS = 16
 TIE = 0.08  # texts whose cosine is this near the best take turns, or every output would have one subject
 MOST_TIED = 32
+MOOD = "sentiment"
+
+
+class Floor(NamedTuple):
+    cosine: float  # of a text with a request that has a subject
+    lead: float  # of its cosine with the class that is asked for, over that with any other
+
+
+# Each form's plans have their own scale.
+FLOOR, PAPER_FLOOR = Floor(0.2, 0.04), Floor(0.0, 0.0)
 
 
 class Planning(Protocol):
@@ -56,22 +70,56 @@ def check_texts(source: str | Path | Iterable[str]) -> list[str]:
 class Retriever:
     """A request is near a text if the plan that the denoiser expects for it is near that text's plan."""
 
-    def __init__(self, planner: Planning, texts: Sequence[str]) -> None:
+    def __init__(
+        self, planner: Planning, texts: Sequence[str], classes: Classes, floor: Floor, runtime: Runtime
+    ) -> None:
         self._planner, self._texts, plans = planner, sorted(texts, key=lambda text: (len(text), text)), []
         with progress("reading the texts", len(texts), show=len(texts) > 500) as advance:
             for start in range(0, len(texts), BATCH_TEXTS):
                 plans.append(planner.encode(self._texts[start : start + BATCH_TEXTS]))
                 advance(len(plans[-1]))
-        self._plans = normalize(torch.cat(plans).flatten(1))
+        self._plans, self._classes, self._floor = normalize(torch.cat(plans).flatten(1)), classes, floor
+        self._class_cosines = cache(self._cosines_with_values)
+        # Only of the texts that are taken, since finding names costs more than the search.
+        self._anonymiser = cache(lambda text: Anonymiser([[text]], runtime))
 
     def complete(self, requests: Sequence[Request], seeds: Sequence[int]) -> list[Request]:
-        """Each request with its text: as the one to resemble or, if it has that already, as one more example."""
+        """Each request with a text that matches: as the one to resemble or, if it has that, as one more example."""
         completed = []
-        expected = normalize(self._planner.expected_plans(requests).flatten(1))
-        best, places = (expected @ self._plans.T).topk(min(MOST_TIED, len(self._texts)))
-        for request, seed, cosines, row in zip(requests, seeds, best, places, strict=True):
-            tied = sorted(row[cosines >= cosines[0] - TIE].tolist())
-            text = self._texts[tied[derive_seed(seed, "retrieval") % len(tied)]]
-            examples = (*request.examples, text)
-            completed.append(request.model_copy(update={"examples": examples} if request.like else {"like": text}))
+        for request, seed, cosines in zip(requests, seeds, self._cosines(requests), strict=True):
+            fits = self._agree_with(request) & (cosines >= (self._floor.cosine if _has_a_subject(request) else -1))
+            if fits.any():
+                best, places = cosines.masked_fill(~fits, -torch.inf).topk(min(MOST_TIED, len(self._texts)))
+                tied = sorted(places[best >= best[0] - TIE].tolist())
+                real = self._texts[tied[derive_seed(seed, "retrieval") % len(tied)]]
+                (text,) = self._anonymiser(real).swap([real], derive_seed(seed, "details"))
+                shown = {"examples": (*request.examples, text)} if request.like else {"like": text}
+                completed.append(request.model_copy(update=shown))
+            else:
+                completed.append(request)
         return completed
+
+    def _agree_with(self, request: Request) -> Tensor:
+        """Which texts are clearly of the classes that are asked for. The decoder follows an example over a label."""
+        agree = torch.ones(len(self._texts), dtype=torch.bool, device=self._plans.device)
+        for field, values in self._classes.items():
+            asked = [request.attributes[field]] if field in request.attributes else values
+            wanted = torch.tensor([own in asked and own not in request.avoid.get(field, ()) for own in values])
+            if wanted.any() and not wanted.all():
+                cosines = self._class_cosines(field)
+                agree &= cosines[wanted].amax(0) - cosines[~wanted].amax(0) >= self._floor.lead
+        return agree
+
+    def _cosines_with_values(self, field: str) -> Tensor:
+        requests = [Request(attributes={field: value}) for value in self._classes[field]]
+        starts = range(0, len(requests), BATCH_TEXTS)
+        return torch.cat([self._cosines(requests[start : start + BATCH_TEXTS]) for start in starts])
+
+    def _cosines(self, requests: Sequence[Request]) -> Tensor:
+        """`[requests, texts]`"""
+        return normalize(self._planner.expected_plans(requests).flatten(1)) @ self._plans.T
+
+
+def _has_a_subject(request: Request) -> bool:
+    """A request for a mood or a length alone suits a text about anything."""
+    return bool(request.prompt or request.texts or request.keep or request.fill or {*request.attributes} - {MOOD})

@@ -75,10 +75,8 @@ def _examples(block: Any, path: Path) -> Iterator[tuple[int, str, bool]]:
             if example.strip():
                 yield line, example.strip()[1:].strip(), False
         return
-    for number, example in enumerate(examples if isinstance(examples, list) else [None]):
-        text, metadata = (
-            (example.get("text"), example.get("metadata")) if isinstance(example, dict) else (example, None)
-        )
+    for number, item in enumerate(examples if isinstance(examples, list) else [None]):
+        text, metadata = (item.get("text"), item.get("metadata")) if isinstance(item, dict) else (item, None)
         if not isinstance(text, str):
             raise PromptDiffusionError(
                 f"{path} line {block.lc.line + 1} has an example that is no text; write 'examples: |'."
