@@ -1,11 +1,10 @@
-"""The whole command, on a tiny model. What it keeps and drops is tested beside this, with drafts that are given."""
+"""The whole command, on a tiny model of the paper's form. What it keeps and drops is tested beside this."""
 
 import csv
 import itertools
 import sys
 from dataclasses import replace
 
-import numpy
 import pandas
 import pytest
 
@@ -15,14 +14,15 @@ from promptdiffusion.paper.writer import PaperWriter
 from promptdiffusion.training import run
 from promptdiffusion.training.paper import run as paper_run
 
-MARGINS, IS_BROKEN = screening._margins, screening.Screen._is_broken
+REAL_SCREENS = {name: getattr(screening.Screen, name) for name in ("judge", "_is_broken")}
 
 
 @pytest.fixture(scope="module", autouse=True)
 def any_label_passes():
     """A random encoder cannot tell labels, and a tiny decoder garbles."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(screening, "_margins", lambda _, texts, labels: numpy.ones(len(labels)))
+        patch.setattr(screening.Screen, "judge", lambda _, texts, labels: [screening.Verdict(1, 1)] * len(texts))
+        patch.setattr(screening.Screen, "are_fluent", lambda _, texts: [True] * len(texts))
         patch.setattr(screening.Screen, "_is_broken", lambda _, text: not text.isprintable() or not text.strip())
         patch.setattr(api, "DRAFTING", replace(api.DRAFTING, batch_size=16))
         yield
@@ -50,9 +50,10 @@ def rows_of(path):
 
 def test_it_adds_marked_rows_and_keeps_the_model(grown, table_file):
     before, after = rows_of(table_file), rows_of(grown.out)
-    assert [row[:-1] for row in after[: len(before)]] == before
+    assert [row[:-3] for row in after[: len(before)]] == before
     assert [row[-1] for row in after] == ["generated"] + ["False"] * 64 + ["True"] * 12
     assert [(row[0], row[2]) for row in after[65:]] == [("", n) for n in ("-1", "1", "Foreign", "NA") for _ in range(3)]
+    assert all(before[int(row[3])][2] == row[2] for row in after[65:])
     assert (grown.added, grown.shortfall) == (dict.fromkeys(("-1", "1", "Foreign", "NA"), 3), {})
     assert sorted(path.name for path in grown.out.parent.iterdir()) == ["more.csv", "more.csv.model"]
     assert "label" in PromptDiffusion.from_pretrained(grown.model).fields
@@ -92,13 +93,13 @@ def test_the_real_screens_let_only_fit_drafts_into_the_file(cli, tmp_path, table
             garbled, others = fit[label].replace(" ", " the the ", 1), [fit[other] for other in fit if other != label]
             yield [fit[label], garbled, request.like, *others][seed % 6]
 
-    monkeypatch.setattr(screening, "_margins", MARGINS)
-    monkeypatch.setattr(screening.Screen, "_is_broken", IS_BROKEN)
+    for name, real in REAL_SCREENS.items():
+        monkeypatch.setattr(screening.Screen, name, real)
     monkeypatch.setattr(PaperWriter, "write", lambda *given: [*write(*given)])
     # With the real sentence encoder, which is downloaded on first use.
     status, _, log = cli("augment", table_file, "--per-label=2", "--out", tmp_path / "o.csv", "--model", grown.model)
     assert status == 0
-    assert sorted((label, text) for _, text, label, _ in rows_of(tmp_path / "o.csv")[65:]) == sorted(fit.items())
+    assert sorted((label, text) for _, text, label, *_ in rows_of(tmp_path / "o.csv")[65:]) == sorted(fit.items())
     assert all(reason in log for reason in (screening.BROKEN, screening.COPY, screening.OTHER_LABEL))
 
 
@@ -127,7 +128,7 @@ def test_a_test_table_may_spell_labels_differently(cli, tmp_path, table_file, wi
     _, _, log = cli("augment", table_file, *given, *with_model)
     assert "so left out: 3" in log
     assert "on 64 test rows" in log
-    assert "accuracy  before 100.0" in log
+    assert "TF-IDF            100.0 (100.0)" in log
 
 
 @pytest.mark.parametrize(
@@ -157,6 +158,7 @@ def test_a_killed_run_resumes_to_the_same_file(
         ("--out=o.csv", "one of --per-label N and --balance"),
         ("--out=o.csv --per-label=1 --balance", "one of --per-label N and --balance"),
         ("--out=o.csv --per-label=0", "at least 1"),
+        ("--out=o.csv --per-label=1 --label=7", "no rows and no words"),
         ("--out=o.csv --per-label=60000", "at most 200,000"),
         ("--out=o.csv --balance", "no label with fewer rows"),
         ("--out=o.txt --per-label=1", "follows the extension"),

@@ -3,94 +3,115 @@
 import itertools
 from types import SimpleNamespace
 
+import numpy
 import pytest
-import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from promptdiffusion.augmentation.growing import Grower
-from promptdiffusion.augmentation.screening import BROKEN, COPY, OTHER_LABEL, Screen, in_words
-from promptdiffusion.data.corpus import LabelledText
+from promptdiffusion.augmentation import screening
+from promptdiffusion.augmentation.growing import Grower, typed_like
+from promptdiffusion.augmentation.labels import Labels, Source, in_words, unit
 from promptdiffusion.metrics.overlap import COPY_ROUGE_L, CopyFinder, best_rouge_l, words
-from promptdiffusion.paper.catalogue import Catalogue, Domain
 
-MEANINGS = ({"pear", "plum", "mango", "fruit"}, {"saw", "axe", "chisel", "tool"})
+MEANINGS = ({"pear", "plum", "mango", "fruit"}, {"saw", "axe", "chisel", "tool"}, {"storm", "rain", "wind"})
+FRUIT, TOOL = (("kind", "fresh_fruit"),), (("kind", "tool"),)
 TEXTS = {
-    "fruit": ["I ate a ripe pear today", "She sold me one sour plum"],
-    "tool": ["He lost his old blunt saw", "We need that very heavy axe"],
+    FRUIT: ["I ate a ripe pear today.", "She sold me one sour plum."],
+    TOOL: ["He lost his old blunt saw.", "We need that very heavy axe."],
 }
-ROWS = [LabelledText(text, {}, {"kind": kind}) for kind, texts in TEXTS.items() for text in texts]
-FRUIT, TOOL = (("kind", "fruit"),), (("kind", "tool"),)
-CATALOGUE = Catalogue(
-    fields={"kind": tuple(TEXTS)},
-    placeholders={},
-    domains={"table": Domain(fields=("kind",), has_records=False, min_words=1, max_words=9)},
-)
 
 
 def embed(texts):
-    return torch.tensor([[float(bool(meaning & set(words(text)))) for meaning in MEANINGS] for text in texts])
+    return unit(numpy.array([[len(meaning & set(words(text))) for meaning in MEANINGS] for text in texts], float))
 
 
-@pytest.fixture
-def screen():
-    embedder = SimpleNamespace(embed=embed, forget=lambda: None)
-    return Screen(ROWS, ["A plum that was held out"], embedder, lambda texts: [9.0 * ("erm" in t) for t in texts])
+def screened(texts=TEXTS):
+    labels = Labels([Source(text, label) for label, own in texts.items() for text in own], {}, embed)
+    held_out, surprise = ["A plum that was held out"], lambda some: [9.0 * ("erm" in text) for text in some]
+    return labels, screening.Screen(labels, held_out, surprise, lambda text: "Imogen" in text)
 
 
-def grow(screen, wanted, draft):
-    generator = SimpleNamespace(write=lambda requests, seeds: list(map(draft, requests)))
-    return [row.text for row in Grower(generator, CATALOGUE, ROWS, screen, 0).grow(wanted)]
+def grow(wanted, draft, texts=TEXTS):
+    labels, screen = screened(texts)
+    drafter = SimpleNamespace(drafts_a_row=4, draft=lambda wishes: [draft(wish.source) for wish in wishes])
+    return [row.text for row in Grower(drafter, labels, screen, 0).grow(wanted)], screen.dropped
 
 
 @pytest.mark.parametrize(
     ("draft", "fault"),
     [
-        ("I ATE a ripe pear, today!", COPY),
-        ("I ate a ripe pear yesterday", COPY),
-        ("A plum that was held out", COPY),
-        ("Pear", BROKEN),
-        ("It is the the pear", BROKEN),
-        ("A mango beside more mangoes", BROKEN),
-        ('They call it "a pear', BROKEN),
-        ("A pear \ufffd from here", BROKEN),
-        ("Here is a sharp chisel", OTHER_LABEL),
+        ("I ATE a ripe pear, today!", screening.COPY),
+        ("I ate a ripe pear yesterday", screening.COPY),
+        ("A plum that was held out", screening.COPY),
+        ("Pear", screening.BROKEN),
+        ("It is the the pear", screening.BROKEN),
+        ("A mango beside more mangoes", screening.BROKEN),
+        ('They call it "a pear', screening.BROKEN),
+        ("A pear \ufffd from here", screening.BROKEN),
+        ("Would erm mango do", screening.BROKEN),
+        ("Here is a sharp chisel", screening.OTHER_LABEL),
+        ("Rain, wind and storm hit the mango", screening.OFF_SUBJECT),
+        ("Fresh fruit: try this mango", screening.QUOTES_LABEL),
+        ("This mango is fresh_fruit", screening.QUOTES_LABEL),
+        ("The label is mango here", screening.QUOTES_LABEL),
+        ("Imogen likes her mango", screening.PERSONAL),
     ],
 )
-def test_unfit_drafts_are_dropped_and_counted(screen, draft, fault):
-    worths = screen.worth([draft, "Here is a sweet mango"], [FRUIT] * 2)
-    assert [worth is None for worth in worths] == [True, False]
-    assert screen.dropped == {fault: 1}
+def test_an_unfit_draft_is_dropped_and_counted_though_the_label_falls_short(draft, fault):
+    drafts = itertools.chain([draft], itertools.repeat("Who wants some mango"))
+    texts, dropped = grow({FRUIT: 2}, lambda _: next(drafts))
+    assert texts == ["Who wants some mango."]
+    assert (dropped.keys() - {screening.NEAR_DUPLICATE}, dropped[fault]) == ({fault}, 1)
 
 
-def test_fluent_drafts_with_new_words_for_the_label_are_preferred(screen):
-    drafts = itertools.cycle(["Is this ripe pear sour?", "Would erm mango do?", "Who wants some mango?"])
-    assert grow(screen, {FRUIT: 1}, lambda _: next(drafts)) == ["Who wants some mango?"]
-
-
-def test_each_row_has_its_turn_before_any_has_two(screen):
+def test_each_row_has_its_turn_before_any_has_two():
     number = itertools.count()
 
-    def draft(request):
-        return f"{'mango' if 'pear' in request.like else 'sour plum'} n{next(number)} m{next(number)} k{next(number)}"
+    def draft(source):
+        return (
+            f"{'Mango' if 'pear' in source.text else 'Rain plum pear'} n{next(number)} m{next(number)} k{next(number)}"
+        )
 
-    assert sorted(text.split()[0] for text in grow(screen, {FRUIT: 4}, draft)) == ["mango", "mango", "sour", "sour"]
-
-
-def test_new_rows_do_not_copy_each_other_even_across_labels(screen):
-    def draft(request):
-        return f"Please bring along the big {'mango' if request.attributes['kind'] == 'fruit' else 'chisel'}"
-
-    assert grow(screen, {FRUIT: 2, TOOL: 2}, draft) == ["Please bring along the big mango"]
+    assert sorted(text.split()[0] for text in grow({FRUIT: 4}, draft)[0]) == ["Mango", "Mango", "Rain", "Rain"]
 
 
-def test_a_label_that_falls_short_is_drafted_again(screen):
-    drafts = itertools.chain(["Broken"] * 50, itertools.repeat("Who wants some mango?"))
-    assert grow(screen, {FRUIT: 1}, lambda _: next(drafts)) == ["Who wants some mango?"]
+def test_new_rows_do_not_copy_each_other_even_across_labels():
+    def draft(source):
+        return f"Please bring along the big {'mango' if source.label == FRUIT else 'chisel'}"
+
+    assert len(grow({FRUIT: 2, TOOL: 2}, draft)[0]) == 1
+
+
+def test_a_label_that_falls_short_is_drafted_again():
+    drafts = itertools.chain(["Broken"] * 30, itertools.repeat("Who wants some mango?"))
+    assert grow({FRUIT: 1}, lambda _: next(drafts))[0] == ["Who wants some mango?"]
+
+
+@pytest.mark.parametrize(
+    ("row", "typed"),
+    [
+        ("where is my pear", "yes who has the mango"),
+        ("WHERE IS MY PEAR?", "YES, WHO HAS THE MANGO?"),
+        ("where is my pear ?", "yes , who has the mango ?"),
+        ("Where is my pear", "Yes, who has the mango"),
+    ],
+)
+def test_a_new_row_is_typed_as_its_source_is(row, typed):
+    assert typed_like(row, "Yes, who has the mango?") == typed
+
+
+def test_the_capital_of_i_does_not_spread_in_a_lower_case_table():
+    texts = {FRUIT: ["I ate a ripe pear today"], TOOL: ["he lost his old blunt saw", "we need that very heavy axe"]}
+    assert grow({FRUIT: 1}, lambda _: "Who wants some mango?", texts)[0] == ["who wants some mango"]
 
 
 def test_only_a_label_made_of_words_is_read_as_words():
     assert [*map(in_words, ["card_arrival", "lostCard", "-1", "B2"])] == ["card arrival", "lost card", "", ""]
+
+
+def test_names_that_do_not_sort_the_rows_mean_nothing():
+    assert screened()[0].meanings == {FRUIT: "fresh fruit", TOOL: "tool"}
+    assert screened({FRUIT: TEXTS[TOOL], TOOL: TEXTS[FRUIT]})[0].meanings == {FRUIT: "", TOOL: ""}
 
 
 SENTENCES = st.lists(st.sampled_from("abcé"), min_size=1, max_size=7).map(" ".join)

@@ -216,7 +216,7 @@ def test_inspect_says_what_it_found(cli, tmp_path, table_file, table_options):
         "1  (no label)",
         "Skipped, no text: 1 (line 66)",
         "Skipped, a duplicate of an earlier row: 1 (line 67)",
-        "which --redact masks: 1 (line 68)",
+        "which will be replaced: 1 (line 68)",
         "Skipped, no sentence of 24 tokens or fewer: 1 (line 69)",
         "min here",
     ]:

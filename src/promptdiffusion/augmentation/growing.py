@@ -34,6 +34,7 @@ class Grower:
         self._sources = {label: Random(seed).sample(own, len(own)) for label, own in labels.rows.items()}
         self._rows = [row for own in self._sources.values() for row in own]
         self._slots, self._asked = Slots(self._rows), Counter[Label]()
+        self._starts_low = 2 * sum(row.text[0].islower() for row in self._rows) > len(self._rows)
 
     def grow(self, wanted: Mapping[Label, int]) -> list[Row]:
         """Up to the wanted number of new rows for each label."""
@@ -82,6 +83,8 @@ class Grower:
         source, rng = wish.source, Random(wish.seed)
         pattern = source.text or (rng.choice(self._rows).text if self._rows else "")
         text = typed_like(pattern, draft) if pattern and draft else draft
+        if self._starts_low and re.match(r"I\b", pattern):  # the capital of "I" says nothing of other words
+            text = re.sub(r"^[A-Z][a-z]+", lambda word: word[0] if word[0] in pattern else word[0].lower(), text)
         placed = self._slots.find(text, source)
         fault = self._screen.fault(text, source.label) or ENTITIES * (placed is None)
         if placed and not fault:

@@ -12,14 +12,14 @@ from promptdiffusion import PromptDiffusionError
 from promptdiffusion.data.own_table import OwnTable, Reading
 from promptdiffusion.data.tables.headers import Wanted
 from promptdiffusion.data.tables.reading import open_table
-from promptdiffusion.data.tables.writing import SUFFIXES, write_grown
+from promptdiffusion.data.tables.writing import SUFFIXES, NewRow, write_grown
 
 CSV = '\ufeffid;text;label;when\r\n007;" Two\r\nlines; ""quoted"" ";-1;01/02/2024\r\n010;=own;NA;\r\n'
 FORMULAS = ["=1+1", "+ more", "- less", "@SUM(A1)"]
 
 
 def grow(source, out, texts=("New.",)):
-    write_grown(out, open_table(source, Wanted()), [{1: text, 2: "-1"} for text in texts], 1)
+    write_grown(out, open_table(source, Wanted()), [NewRow({1: text, 2: "-1"}, 1, 0.5) for text in texts], 1)
     return open_table(out, Wanted())
 
 
@@ -31,15 +31,16 @@ def source(tmp_path):
 
 def test_csv_keeps_its_cells_its_separator_and_its_mark(source, tmp_path):
     grow(source, tmp_path / "out.csv")
-    expected = CSV.replace("when", "when;generated").replace("2024", "2024;False").replace("NA;", "NA;;False")
-    assert (tmp_path / "out.csv").read_bytes().decode() == expected + ";New.;-1;;True\r\n"
+    expected = CSV.replace("when", "when;source_row;score;generated")
+    expected = expected.replace("2024", "2024;;;False").replace("NA;", "NA;;;;False")
+    assert (tmp_path / "out.csv").read_bytes().decode() == expected + ";New.;-1;;1;0.5;True\r\n"
 
 
 @pytest.mark.parametrize("suffix", SUFFIXES)
 def test_leading_zeros_and_dates_survive_in_every_format(suffix, source, tmp_path):
     table = grow(source, tmp_path / f"out{suffix}")
-    assert table.columns == ["id", "text", "label", "when", "generated"]
-    assert [table.cells(column) for column in (0, 2, 3, 4)] == [
+    assert table.columns == ["id", "text", "label", "when", "source_row", "score", "generated"]
+    assert [table.cells(column) for column in (0, 2, 3, 6)] == [
         ["007", "010", ""],
         ["-1", "NA", "-1"],
         ["01/02/2024", "", ""],
@@ -62,10 +63,10 @@ def test_a_workbooks_codes_and_dates_stay_as_shown(tmp_path):
     book.active.append([501, "Hello.", 1, date(2024, 2, 1)])
     book.active["A2"].number_format = "00000"
     book.save(tmp_path / "in.xlsx")
-    assert grow(tmp_path / "in.xlsx", tmp_path / "out.xlsx").rows[0] == ["00501", "Hello.", 1, date(2024, 2, 1), False]
+    assert grow(tmp_path / "in.xlsx", tmp_path / "out.xlsx").rows[0][:4] == ["00501", "Hello.", 1, date(2024, 2, 1)]
     grow(tmp_path / "in.xlsx", tmp_path / "out.csv")
     with (tmp_path / "out.csv").open(newline="") as file:
-        assert list(csv.reader(file))[1] == ["00501", "Hello.", "1", "2024-02-01", "False"]
+        assert list(csv.reader(file))[1] == ["00501", "Hello.", "1", "2024-02-01", "", "", "False"]
 
 
 def test_parquet_keeps_its_types_and_json_its_objects(tmp_path):
@@ -78,7 +79,7 @@ def test_parquet_keeps_its_types_and_json_its_objects(tmp_path):
     (tmp_path / "in.jsonl").write_text("\n".join(map(json.dumps, lines)))
     grow(tmp_path / "in.jsonl", tmp_path / "out.jsonl")
     written = list(map(json.loads, (tmp_path / "out.jsonl").read_text().splitlines()))
-    assert written[:2] == [line | {"generated_2": False} for line in lines]
+    assert written[:2] == [line | {"source_row": None, "score": None, "generated_2": False} for line in lines]
 
 
 def test_a_failed_write_leaves_the_old_file(source, tmp_path):

@@ -1,0 +1,57 @@
+from random import Random
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from promptdiffusion.augmentation.labels import Source
+from promptdiffusion.augmentation.slots import Slots
+from promptdiffusion.data.entities import Entity
+
+
+def row(text, **values):
+    return Source(text, (), entities=[Entity(slot, value) for slot, value in values.items()])
+
+
+TRIP = row("A bus from Leeds to York on Friday.", origin="Leeds", goal="York", day="Friday")
+SLOTS = Slots([TRIP, row("Ely to St Ives, on the 3rd", origin="Ely", goal="St Ives", day="the 3rd")])
+
+
+def test_entities_are_found_wherever_a_draft_has_them():
+    placed = SLOTS.find("On Friday I go to york from Leeds.", TRIP)
+    assert [(at, own.slot, own.value) for at, own in placed] == [
+        (3, "day", "Friday"),
+        (18, "goal", "york"),
+        (28, "origin", "Leeds"),
+    ]
+
+
+@pytest.mark.parametrize(
+    "draft",
+    [
+        "A bus from Leeds to York.",
+        "A bus from Leeds to Yorkshire on Friday.",
+        "A bus from York to Leeds on Friday.",
+        "Friday, a bus from Leeds to York on Friday.",
+        "A bus from Leeds to York via Ely on Friday.",
+        "A bus from Leeds to York on Friday at 9pm.",
+        "A bus from Leeds York on Friday.",
+    ],
+)
+def test_a_draft_that_loses_doubles_turns_or_adds_an_entity_is_unfit(draft):
+    assert SLOTS.find(draft, TRIP) is None
+
+
+@given(st.integers(), st.sampled_from(["On the Friday, from Leeds to York?", "café trip from leeds to york, friday"]))
+def test_offsets_are_right_whatever_values_are_drawn(seed, draft):
+    text, placed = SLOTS.vary(draft, SLOTS.find(draft, TRIP), Random(seed))
+    assert sorted(own.slot for _, own in placed) == ["day", "goal", "origin"]
+    assert all(text[at:].startswith(own.value) for at, own in placed)
+    assert "the the" not in text
+    assert text.islower() == draft.islower()
+
+
+def test_values_vary_beyond_those_of_the_table():
+    drawn = [SLOTS.vary(TRIP.text, SLOTS.find(TRIP.text, TRIP), Random(seed))[1] for seed in range(20)]
+    assert {placed[1][1].value for placed in drawn} == {"York", "St Ives"}
+    assert len({placed[2][1].value for placed in drawn}) > 5
