@@ -1,3 +1,4 @@
+import re
 from random import Random
 
 import pytest
@@ -55,3 +56,32 @@ def test_values_vary_beyond_those_of_the_table():
     drawn = [SLOTS.vary(TRIP.text, SLOTS.find(TRIP.text, TRIP), Random(seed))[1] for seed in range(20)]
     assert {placed[1][1].value for placed in drawn} == {"York", "St Ives"}
     assert len({placed[2][1].value for placed in drawn}) > 5
+
+
+def varied(source, *others):
+    slots = Slots([source, *others])
+    return [slots.vary(source.text, slots.find(source.text, source), Random(seed)) for seed in range(60)]
+
+
+def test_slots_share_values_only_if_they_are_of_one_kind():
+    source = row("Sam flies from Oslo", user_name="Sam", origin_city="Oslo")
+    drawn = varied(source, row("Dune, to Rome", movie_name="Dune", toCity="Rome"))
+    assert {(own.slot, own.value) for _, placed in drawn for _, own in placed} == {
+        ("user_name", "Sam"),
+        ("origin_city", "Oslo"),
+        ("origin_city", "Rome"),
+    }
+
+
+def test_a_date_is_near_only_if_the_table_has_such_dates_and_the_words_before_it_allow():
+    born = [text for text, _ in varied(row("I was born on the 5th of June", date="5th of June"))]
+    assert all(re.fullmatch(r"I was born on the \d+\w\w of [A-Z]\w+", text) for text in born)
+    said = {word for text, _ in varied(row("Come Friday", date="Friday")) for word in text.split()}
+    assert {"tomorrow", "next", "of"} <= said
+    assert not [text for text, _ in varied(row("Come on Friday", date="Friday")) if re.search("on (to|next)", text)]
+
+
+def test_a_time_takes_other_forms_in_the_same_half_of_the_day():
+    times = {placed[0][1].value for _, placed in varied(row("Dinner at 7 pm", time="7 pm"))}
+    assert all(re.search(r"pm$|evening$|^(1[7-9]|2[01]):", time) for time in times)
+    assert any("half past" in time for time in times)

@@ -1,6 +1,5 @@
 """Entities in new rows: finding them in a draft, and giving them other values."""
 
-import calendar
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -8,22 +7,23 @@ from dataclasses import replace
 from itertools import pairwise
 from random import Random
 
-from promptdiffusion.augmentation.labels import Source
+from promptdiffusion.augmentation.labels import Source, in_words
+from promptdiffusion.augmentation.values import is_near_date, reworded
 from promptdiffusion.data.entities import Entity
 from promptdiffusion.metrics.exact import WHOLE_PHRASE, exact_strings
 from promptdiffusion.metrics.overlap import words
 
 Placed = list[tuple[int, Entity]]  # each with its start, in order
 
-_CALENDAR = (list(calendar.day_name), [month for month in calendar.month_name[1:] if month != "May"])
-_ENDINGS = {1: "st", 2: "nd", 3: "rd", 21: "st", 22: "nd", 23: "rd"}
+_NEEDS_NO_ARTICLE = re.compile(r"(?i)the |this |today|tomorrow|[a-z]+ \d\d?(?:st|nd|rd|th)$")
+_SHARED_KINDS = ("city", "country", "airport", "station", "currency")
 
 
 class Slots:
     def __init__(self, rows: Iterable[Source]) -> None:
         self._values: dict[str, list[Entity]] = defaultdict(list)
         for entity in dict.fromkeys(entity for row in rows for entity in row.entities):
-            self._values[entity.slot].append(entity)
+            self._values[_kind(entity.slot)].append(entity)
         self._known = {tuple(words(entity.value)) for own in self._values.values() for entity in own}
         self._longest = max(map(len, self._known), default=0)
 
@@ -53,16 +53,23 @@ class Slots:
         return None if is_turned or are_joined or self._values_in(rest) - self._values_in(source_rest) else placed
 
     def vary(self, text: str, placed: Placed, rng: Random) -> tuple[str, Placed]:
-        """With other values that the table has for each slot, and with other days and numbers in them."""
+        """With other values that the table has for each kind of slot, and with other days, times and numbers."""
         new, moved, end = "", Placed(), 0
         for start, entity in placed:
             taken = {own.value.lower() for _, own in moved} | {own.value.lower() for at, own in placed if at > start}
-            other = rng.choice([own for own in self._values[entity.slot] if own.value.lower() not in taken] or [entity])
-            value = other.value if other.is_synonym else _varied(other.value, rng)
+            known = self._values[_kind(entity.slot)]
+            # A synonym's span says what it stands for, so it cannot move to another slot's span.
+            fit = (own for own in known if own.slot == entity.slot or not (own.is_synonym or entity.is_synonym))
+            other = rng.choice([own for own in fit if own.value.lower() not in taken] or [entity])
+            other, new = (
+                other if other.slot == entity.slot else replace(entity, value=other.value),
+                new + text[end:start],
+            )
+            may_be_near = any(is_near_date(own.value) for own in known)
+            value = other.value if other.is_synonym else reworded(other.value, new, rng, may_be_near=may_be_near)
             value = value.lower() if text.islower() else value.upper() if text.isupper() else value
-            new += text[end:start]
             new = re.sub(r"\b([Aa])n? $", rf"\1{'n' * (value[0] in 'aeiouAEIO8')} ", new)
-            if re.match(r"(?i)the ", value):
+            if _NEEDS_NO_ARTICLE.match(value):
                 new = re.sub(r"(?i)\b(?:the|an?) $", "", new)
             moved.append((len(new), replace(other, value=value)))
             new, end = new + value, start + len(entity.value)
@@ -79,9 +86,8 @@ def _word_before(text: str, place: int) -> str:
     return "".join([word for word in words(text[:place]) if word != "the"][-1:])
 
 
-def _varied(value: str, rng: Random) -> str:
-    """A number stays within its size, so that a day is still a day and an hour an hour."""
-    for names in _CALENDAR:
-        value = re.sub(rf"\b(?:{'|'.join(names)})\b", rng.choice(names), value)
-    value = re.sub(r"\b\d\d?(?:st|nd|rd|th)\b", f"{(day := rng.randint(1, 28))}{_ENDINGS.get(day, 'th')}", value)
-    return re.sub(r"(?<![\w:.,/-])(?:[2-9]|1[0-2])(?![\w/-]|[.,]\d)", lambda _: str(rng.randint(2, 11)), value)
+def _kind(slot: str) -> str:
+    """`origin_city`, `toCity` and a `city` with a role hold the same things; `movie_name` and `user_name` do not."""
+    name = "".join(slot.split()[:1])
+    last = "".join(in_words(name).split()[-1:])
+    return last if last in _SHARED_KINDS else slot
