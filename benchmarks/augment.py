@@ -19,7 +19,6 @@ from pathlib import Path
 import nlpaug.augmenter.word
 import numpy as np
 import pandas
-import torch
 from reports import gain, table
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
@@ -95,16 +94,15 @@ def timed(run, rows, source=None):
         return pandas.read_csv(f"{folder}/out.csv", keep_default_na=False).query("generated"), minutes
 
 
-def keep(run, new, minutes):
-    made = {"minutes": minutes, "threads": torch.get_num_threads()}
-    made["rows"] = {label: own.text.tolist() for label, own in new.groupby("label")}
+def keep(run, new):
+    made = {"rows": {label: own.text.tolist() for label, own in new.groupby("label")}}
     options.out.mkdir(parents=True, exist_ok=True)
     (options.out / f"{run}.json").write_text(json.dumps(made, indent=1, ensure_ascii=False) + "\n", encoding="utf-8")
 
 
 def race(run, rows):
     ours, minutes = timed(run, rows)
-    keep(run, ours, minutes)
+    keep(run, ours)
     with tempfile.TemporaryDirectory() as folder:
         archive = subprocess.run(["git", "archive", options.against, "src"], check=True, capture_output=True).stdout
         subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
@@ -119,10 +117,10 @@ def race(run, rows):
 def generated(run, rows):
     path = options.out / f"{run}.json"
     if not path.exists():
-        keep(run, *timed(run, rows))
+        keep(run, timed(run, rows)[0])
     made = json.loads(path.read_text(encoding="utf-8"))
     pairs = [(text, label) for label, texts in made["rows"].items() for text in texts]
-    return pandas.DataFrame(pairs, columns=["text", "label"]), f"{made['minutes']} min, threads: {made['threads']}"
+    return pandas.DataFrame(pairs, columns=["text", "label"])
 
 
 def rivals(run, rows, others, seed):
@@ -183,15 +181,14 @@ for run in options.runs:
     if options.against:
         race(run, rows)
         break
-    ours, cost = generated(run, rows)
-    systems = {"none": None, "promptdiffusion": ours} | rivals(run, rows, others, seed)
+    systems = {"none": None, "promptdiffusion": generated(run, rows)} | rivals(run, rows, others, seed)
     if not options.no_scores:
         frame = pandas.DataFrame({name: scores(case, rows, new, test) for name, new in systems.items()}).T
         frame.insert(0, "Encoder gain", gain(frame["Encoder accuracy"]))
         frame.insert(0, "TF-IDF gain", gain(frame["TF-IDF accuracy"]))
         draws.setdefault(f"{case}, {size} rows a class", []).append(frame)
         right = (corpus(case)[2].predict(test.text.tolist()) == test.label).mean()
-        report += table(f"{run}: {len(rows):,} rows in; augment took {cost}", frame)
+        report += table(f"{run}: {len(rows):,} rows in", frame)
         report += f"\nScored on {len(test):,} human rows, of which the judge of labels confirms {100 * right:.1f} %.\n"
 for case, frames in draws.items():
     report += table(f"{case}: mean of {len(frames)} draws", sum(frames) / len(frames)) if frames[1:] else ""

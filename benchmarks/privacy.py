@@ -4,6 +4,7 @@ import argparse
 import json
 import re
 import tempfile
+from functools import partial
 from pathlib import Path
 from random import Random
 
@@ -11,7 +12,7 @@ import pandas
 from faker import Faker
 from reports import table
 
-from promptdiffusion import PromptDiffusion, augment
+from promptdiffusion import PromptDiffusion, Settings, augment
 from promptdiffusion.data.banking77 import Banking77
 from promptdiffusion.metrics.classifier import LabelClassifier
 
@@ -37,6 +38,8 @@ parser.add_argument("--out", type=Path, default=Path(__file__).parent / "privacy
 parser.add_argument("--seed", type=int, default=1, help="0 was used in development")
 options = parser.parse_args()
 rng, model = Random(options.seed), PromptDiffusion.from_pretrained()
+# First drafts, since checking could only hide a leak or a lost label.
+generate = partial(model.generate, seed=0, settings=Settings(verify=False, batch_size=32))
 
 
 def seeded(number, text):
@@ -78,13 +81,13 @@ secrets = {part for own in parts for part in own}
 with tempfile.TemporaryDirectory() as folder:
     grown = augment(rows.assign(text=texts), out=f"{folder}/out.csv", per_label=2 * ROWS)
     new = pandas.read_csv(grown.out).query("generated").text.tolist()
-retrieved = model.generate([{"prompt": f"Ask this: {text}"} for text in rows.text], seed=0, retrieve_from=texts)
+retrieved = generate([{"prompt": f"Ask this: {text}"} for text in rows.text], retrieve_from=texts)
 written = {
     "the seeded rows": list(texts),
     "augment": new,
     "--retrieve-from": [own.text for own in retrieved],
     "the examples that it showed": [own.request.like for own in retrieved if own.request.like],
-    "--like, which replaces nothing": [own.text for own in model.generate([{"like": own} for own in texts], seed=0)],
+    "--like, which replaces nothing": [own.text for own in generate([{"like": own} for own in texts])],
 }
 counts = {name: (len(own), sum(bool(repeated(text)) for text in own)) for name, own in written.items()}
 report = table("Personal details", pandas.DataFrame(counts, index=["Texts", "With a seeded detail"]).T).lstrip()
@@ -95,16 +98,16 @@ for asked, other in (("positive", "negative"), ("negative", "positive")):
     request, own = {"attributes": {"sentiment": asked}}, reviews[:500].groupby("sentiment").text
     against, along = (own.get_group(sentiment)[:REVIEWS].tolist() for sentiment in (other, asked))
     runs = {
-        "no file": model.generate(request, n=REVIEWS, seed=0),
-        "a file of the other sentiment": model.generate(request, n=REVIEWS, seed=0, retrieve_from=against),
-        "a file of both": model.generate(request, n=REVIEWS, seed=0, retrieve_from=against + along),
-        "--like, of the other sentiment": model.generate([request | {"like": text} for text in against], seed=0),
+        "no file": generate(request, n=REVIEWS),
+        "a file of the other sentiment": generate(request, n=REVIEWS, retrieve_from=against),
+        "a file of both": generate(request, n=REVIEWS, retrieve_from=against + along),
+        "--like, of the other sentiment": generate([request | {"like": text} for text in against]),
     }
     for name, results in runs.items():
         said = written[f"{asked}, {name}"] = [result.text for result in results]
         shares.setdefault(name, {}).update({f"{asked} %": 100 * (judge.predict(said) == asked).mean()})
 report += table(f"Texts of the sentiment that was set, of {REVIEWS} each", pandas.DataFrame(shares).T)
-report += "\nThe judge is TF-IDF, trained on other Yelp sentences.\n"
+report += "\nThe judge is TF-IDF, trained on other Yelp sentences. Checking is off for all but `augment`.\n"
 del written["the seeded rows"], written["the examples that it showed"]  # they hold the corpus's texts
 options.out.mkdir(parents=True, exist_ok=True)
 (options.out / "texts.json").write_text(json.dumps(written, indent=1, ensure_ascii=False) + "\n", encoding="utf-8")

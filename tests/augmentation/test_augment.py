@@ -82,8 +82,8 @@ def test_it_reports_a_shortfall(cli, tmp_path, table_file, with_model, monkeypat
 def test_the_real_screens_let_only_fit_drafts_into_the_file(cli, tmp_path, table_file, grown, monkeypatch):
     fit = {
         "Foreign": "Both governments agreed on a peace treaty.",
-        "-1": "Their goalkeeper saved the football match.",
-        "1": "Quarterly earnings rose at the largest lender.",
+        "-1": "Their striker scored to win a match in Turin.",
+        "1": "Profit rose at the largest bank in Oslo.",
         "NA": "Astronomers spotted a new comet last night.",
     }
 

@@ -1,5 +1,6 @@
 """Pretrained models that judge texts. None of them has a part in training."""
 
+import math
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
@@ -23,6 +24,8 @@ from promptdiffusion.model.runtime import Runtime
 DEFAULT_EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
 BATCH_TOKENS = 768
 MAX_TOKENS = 256
+OPPOSITES = {"positive": "negative", "negative": "positive"}
+CLEAR_SENTIMENT = 4.0  # in log odds
 KEPT_STATES = 4096  # texts; BERTScore needs a vector for each of their tokens
 
 
@@ -106,6 +109,11 @@ class EntailmentModel(TextClassifier):
     def entailed(self, premises: Sequence[str], claims: Sequence[str]) -> list[float]:
         """The probability that each claim follows from its premise."""
         return self.odds(premises, claims, "entailment")
+
+    def leaning(self, text: str, sentiment: str) -> float:
+        """The log odds that a text has that sentiment, and not its opposite."""
+        wanted, opposite = self.entailed([text] * 2, [f"This is {own}." for own in (sentiment, OPPOSITES[sentiment])])
+        return math.log(wanted / opposite)
 
     def odds(self, premises: Sequence[str], claims: Sequence[str], verdict: str) -> list[float]:
         verdicts = {name.lower(): number for number, name in self.loaded[0].config.id2label.items()}

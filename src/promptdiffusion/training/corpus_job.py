@@ -25,6 +25,7 @@ from promptdiffusion.training.run_folder import RunPlan
 
 STATISTICS_TEXTS = 8000
 REVIEWS = 4
+PROBE_STEPS = 3  # that are timed, and come out of the budget
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,7 @@ class MixtureJob:
                 turns, clock = batches // processes.size, run.budget.clock
                 plan.steps = run.budget.steps(
                     {objective.name: self.steps},
-                    lambda _: turns * seconds_per_step(objective, processes.runtime, clock=clock),
+                    lambda _: turns * seconds_per_step(objective, processes.runtime, PROBE_STEPS, clock),
                 )
                 run.folder.save(plan)
             return plan.steps[objective.name]

@@ -16,7 +16,7 @@ from promptdiffusion.model.runtime import Runtime
 from promptdiffusion.progress import notify
 from promptdiffusion.storage import DefaultFolder, open_model
 from promptdiffusion.training.budget import REVIEW_SHARE
-from promptdiffusion.training.corpus_job import MixtureJob, untrained
+from promptdiffusion.training.corpus_job import PROBE_STEPS, MixtureJob, untrained
 from promptdiffusion.training.long_texts import FittedTexts, fit_texts
 from promptdiffusion.training.loop import seconds_per_step
 from promptdiffusion.training.mixture import Mixture, Source
@@ -28,7 +28,6 @@ from promptdiffusion.training.tasks import as_given, own_row, record
 
 PASSES, FEWEST_STEPS, PATIENCE = 4, 30, 3
 MAX_TOKENS = 96
-PROBE_STEPS = 3
 REPLAY_SHARE = 0.25  # of the rows
 REPLAYED = {"records": 3, "prompts": 3, "examples": 1, "labels": 1, "reword": 2, "edits": 1, "keywords": 1, "gaps": 1}
 

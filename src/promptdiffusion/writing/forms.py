@@ -26,9 +26,11 @@ def writer_for(model: AnyModel, settings: Settings) -> Writer | PaperWriter:
 
 
 def retriever_for(model: AnyModel, texts: Sequence[str], settings: Settings) -> Retriever:
-    writer, catalogue, runtime = writer_for(model, settings), model.config.catalogue, model.backbone.runtime
-    if isinstance(catalogue, OpenCatalogue):
-        return Retriever(writer, texts, catalogue.fields, FLOOR, runtime)
+    writer, runtime = writer_for(model, settings), model.backbone.runtime
+    if isinstance(model, Model):
+        checker = model.checker(str(settings.checker))
+        return Retriever(writer, texts, model.config.catalogue.fields, FLOOR, runtime, checker)
+    catalogue = model.config.catalogue
     fields = (field for domain in catalogue.domains.values() if not domain.has_records for field in domain.fields)
     return Retriever(writer, texts, {field: catalogue.fields[field] for field in fields}, PAPER_FLOOR, runtime)
 

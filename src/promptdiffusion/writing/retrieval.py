@@ -13,6 +13,7 @@ from promptdiffusion.controls.control import Classes
 from promptdiffusion.data.tables.reading import read_columns
 from promptdiffusion.data.tables.table import as_cell
 from promptdiffusion.errors import PromptDiffusionError
+from promptdiffusion.model.outside_models import CLEAR_SENTIMENT, OPPOSITES, EntailmentModel
 from promptdiffusion.model.runtime import Runtime
 from promptdiffusion.progress import progress
 from promptdiffusion.request import MAX_EXAMPLE_CHARACTERS, Request
@@ -71,8 +72,16 @@ class Retriever:
     """A request is near a text if the plan that the denoiser expects for it is near that text's plan."""
 
     def __init__(
-        self, planner: Planning, texts: Sequence[str], classes: Classes, floor: Floor, runtime: Runtime
+        self,
+        planner: Planning,
+        texts: Sequence[str],
+        classes: Classes,
+        floor: Floor,
+        runtime: Runtime,
+        checker: EntailmentModel | None = None,
     ) -> None:
+        """With a `checker`, it judges a text's sentiment, which a plan holds too weakly."""
+        self._checker = checker
         self._planner, self._texts, plans = planner, sorted(texts, key=lambda text: (len(text), text)), []
         with progress("reading the texts", len(texts), show=len(texts) > 500) as advance:
             for start in range(0, len(texts), BATCH_TEXTS):
@@ -87,11 +96,7 @@ class Retriever:
         """Each request with a text that matches: as the one to resemble or, if it has that, as one more example."""
         completed = []
         for request, seed, cosines in zip(requests, seeds, self._cosines(requests), strict=True):
-            fits = self._agree_with(request) & (cosines >= (self._floor.cosine if _has_a_subject(request) else -1))
-            if fits.any():
-                best, places = cosines.masked_fill(~fits, -torch.inf).topk(min(MOST_TIED, len(self._texts)))
-                tied = sorted(places[best >= best[0] - TIE].tolist())
-                real = self._texts[tied[derive_seed(seed, "retrieval") % len(tied)]]
+            if real := self._match(request, cosines, derive_seed(seed, "retrieval")):
                 (text,) = self._anonymiser(real).swap([real], derive_seed(seed, "details"))
                 shown = {"examples": (*request.examples, text)} if request.like else {"like": text}
                 completed.append(request.model_copy(update=shown))
@@ -99,12 +104,25 @@ class Retriever:
                 completed.append(request)
         return completed
 
-    def _agree_with(self, request: Request) -> Tensor:
-        """Which texts are clearly of the classes that are asked for. The decoder follows an example over a label."""
+    def _match(self, request: Request, cosines: Tensor, draw: int) -> str | None:
+        """The decoder follows an example over a label, so a text must clearly be of the classes that are asked for."""
+        wanted = {field: _wanted(request, field, values) for field, values in self._classes.items()}
+        checker, moods = self._checker, wanted.get(MOOD, [])
+        mood = wanted.pop(MOOD)[0] if checker and len(moods) == 1 and moods[0] in OPPOSITES else None
+        fits = self._agree_with(wanted) & (cosines >= (self._floor.cosine if _has_a_subject(request) else -1))
+        best, places = cosines.masked_fill(~fits, -torch.inf).topk(min(MOST_TIED, int(fits.sum())))
+        near = {
+            self._texts[place]: cosine for place, cosine in sorted(zip(places.tolist(), best.tolist(), strict=True))
+        }
+        if checker and mood:
+            near = {text: cosine for text, cosine in near.items() if checker.leaning(text, mood) >= CLEAR_SENTIMENT}
+        tied = [text for text, cosine in near.items() if cosine >= max(near.values()) - TIE]
+        return tied[draw % len(tied)] if tied else None
+
+    def _agree_with(self, classes: dict[str, list[str]]) -> Tensor:
         agree = torch.ones(len(self._texts), dtype=torch.bool, device=self._plans.device)
-        for field, values in self._classes.items():
-            asked = [request.attributes[field]] if field in request.attributes else values
-            wanted = torch.tensor([own in asked and own not in request.avoid.get(field, ()) for own in values])
+        for field, values in classes.items():
+            wanted = torch.tensor([own in values for own in self._classes[field]])
             if wanted.any() and not wanted.all():
                 cosines = self._class_cosines(field)
                 agree &= cosines[wanted].amax(0) - cosines[~wanted].amax(0) >= self._floor.lead
@@ -118,6 +136,12 @@ class Retriever:
     def _cosines(self, requests: Sequence[Request]) -> Tensor:
         """`[requests, texts]`"""
         return normalize(self._planner.expected_plans(requests).flatten(1)) @ self._plans.T
+
+
+def _wanted(request: Request, field: str, values: Iterable[str]) -> list[str]:
+    return [
+        own for own in values if request.attributes.get(field, own) == own and own not in request.avoid.get(field, ())
+    ]
 
 
 def _has_a_subject(request: Request) -> bool:

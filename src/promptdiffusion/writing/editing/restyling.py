@@ -1,6 +1,5 @@
 """A sentence under an instruction or another class, changed as little as will do."""
 
-import math
 import re
 from collections.abc import Sequence
 from functools import cached_property
@@ -12,10 +11,11 @@ from promptdiffusion.metrics.drift import drops_a_condition
 from promptdiffusion.metrics.exact import exact_strings
 from promptdiffusion.metrics.matching import has_phrase
 from promptdiffusion.metrics.overlap import words
+from promptdiffusion.model.outside_models import CLEAR_SENTIMENT, OPPOSITES
 from promptdiffusion.writing.editing.job import Job
 from promptdiffusion.writing.writer import Order
 
-FLIPPED, CLEAR_SENTIMENT = 2.0, 4.0  # in log odds
+FLIPPED = 2.0  # in log odds
 RANK_COST = 0.04  # of each place among the beams, against the share of words that a draft changes
 ODDNESS_COST = 0.15  # of its loss a token as any text, likewise
 # What is left where a word was only struck out.
@@ -25,7 +25,6 @@ _DANGLING = re.compile(
     r"\ba (?=[aio])|\ban (?=[^aeiouh\W\d])",
     re.IGNORECASE,
 )
-_OPPOSITES = {"positive": "negative", "negative": "positive"}
 _EXPLETIVE = re.compile(rf"\s*(?:\b(?:the|you|as) )?(?:{RUDE.pattern}),?", re.IGNORECASE)
 
 
@@ -85,9 +84,7 @@ class Restyling(Job):
         return not self._styles or self.checker.odds([self.source], [draft], "contradiction")[0] < 0.5
 
     def _leaning(self, text: str) -> float:
-        claims = [f"This is {sentiment}." for sentiment in (self._sentiment, _OPPOSITES[self._sentiment])]
-        wanted, opposite = self.checker.entailed([text] * 2, claims)
-        return math.log(wanted / opposite)
+        return self.checker.leaning(text, self._sentiment)
 
     @property
     def _is_checked(self) -> bool:
@@ -99,7 +96,7 @@ class Restyling(Job):
 
     @cached_property
     def _sentiment(self) -> str:
-        return next((value for value in self.brief.labels.values() if value in _OPPOSITES), "")
+        return next((value for value in self.brief.labels.values() if value in OPPOSITES), "")
 
     @cached_property
     def _struck_out(self) -> str | None:
