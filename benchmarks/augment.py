@@ -28,6 +28,7 @@ from sklearn.preprocessing import FunctionTransformer
 
 from promptdiffusion.data.ag_news import AGNews
 from promptdiffusion.data.banking77 import Banking77
+from promptdiffusion.data.corpus import spread
 from promptdiffusion.metrics.classifier import LabelClassifier
 from promptdiffusion.metrics.diversity import trigrams
 from promptdiffusion.metrics.overlap import COPY_ROUGE_L, CopyFinder, best_rouge_l, words
@@ -41,6 +42,7 @@ RUNS = [f"banking77-{rows}-{draw}" for rows in (5, 10) for draw in (1, 2, 3)] + 
 NEW_ROWS = 20  # a class
 ENCODER = "sentence-transformers/all-mpnet-base-v2"  # the product does not use it
 IMBALANCED = [40] * 5 + [10] * 5 + [5] * 5 + [2] * 5  # rows of twenty of Banking77's classes
+FLUENCY_ROWS = 200
 RARE = min(IMBALANCED)
 
 parser = argparse.ArgumentParser(description=__doc__)
@@ -161,7 +163,7 @@ def scores(case, rows, new, test):
     return found | {
         "Rows": len(texts),
         "Label confirmed %": 100 * (corpus(case)[2].predict(texts) == shown.label).mean(),
-        "Perplexity": math.exp(np.mean(gpt2.losses(texts))),
+        "Perplexity": math.exp(np.mean(gpt2.losses(spread(texts, FLUENCY_ROWS)))),
         "Distinct trigrams": len({gram for text in texts for gram in trigrams(words(text))}),
         "Copied %": 100 * np.mean(np.logical_or(copies, twins)),
     }
@@ -171,7 +173,8 @@ report = (
     f"# Augmenting\n\nSplit: {options.split}. Device: {runtime.device.type}, {runtime.precision}. From `Rows` on, "
     "columns describe the added rows or, for `none`, the input rows. `Copied` is a ROUGE-L of 80 or more with an input "
     "row or an earlier added one. The judge of labels is TF-IDF trained on the pool that the input rows and the "
-    "`more human rows` come from, so it knows those. Perplexity is under GPT-2 small. A gain is in points of "
+    "`more human rows` come from, so it knows those. "
+    f"Perplexity is under GPT-2 small, of {FLUENCY_ROWS} rows. A gain is in points of "
     f"accuracy over the better of `none` and `duplication`. The encoder is {ENCODER}.\n"
 )
 draws = {}
