@@ -2,6 +2,7 @@
 
 import json
 
+import pandas
 import pytest
 
 from promptdiffusion import PromptDiffusionError
@@ -116,3 +117,12 @@ def test_a_format_that_would_lose_the_entities_is_refused(tmp_path):
     with pytest.raises(PromptDiffusionError, match="cannot hold the entities"):
         grow(read(tmp_path / "nlu.yml", NLU), tmp_path / "o.train", "NYC needs tulips")
     assert [path.name for path in tmp_path.iterdir()] == ["nlu.yml"]
+
+
+def test_lists_in_a_csv_are_read_as_pandas_writes_them(tmp_path):
+    rows = [("fly to Leeds", ["book", "fly"], [(7, 12, "city")]), ("fly to York", ["book", "fly"], [(7, 11, "city")])]
+    frame = pandas.DataFrame(rows, columns=["text", "intent", "entities"])
+    frame.to_csv(tmp_path / "in.csv", index=False)
+    saved, given = (OwnTable.read(source, Reading()) for source in (tmp_path / "in.csv", frame))
+    assert [own.value for (own,) in saved.entities.values()] == ["Leeds", "York"]
+    assert saved.counts == given.counts

@@ -85,3 +85,16 @@ def test_a_time_takes_other_forms_in_the_same_half_of_the_day():
     times = {placed[0][1].value for _, placed in varied(row("Dinner at 7 pm", time="7 pm"))}
     assert all(re.search(r"pm$|evening$|^(1[7-9]|2[01]):", time) for time in times)
     assert any("half past" in time for time in times)
+
+
+def test_a_name_with_a_day_or_a_number_in_it_stays_whole():
+    source = row(
+        "iPhone 12 at gate A tomorrow for Black Friday",
+        item="iPhone 12",
+        gate="gate A",
+        day="tomorrow",
+        sale="Black Friday",
+    )
+    for text, placed in varied(source):
+        assert re.fullmatch("iPhone 12 at gate A .* for Black Friday", text)
+        assert all(text[at:].startswith(own.value) for at, own in placed)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from promptdiffusion.augmentation.growing import Row
-from promptdiffusion.data.entities import spans_in
+from promptdiffusion.data.entities import list_in
 from promptdiffusion.data.own_table import OwnTable, labels_in
 from promptdiffusion.data.tables import fasttext, rasa
 from promptdiffusion.data.tables.table import is_blank
@@ -91,7 +91,7 @@ def _write(path: Path, own: OwnTable, new: Sequence[NewRow]) -> None:
             rasa.Example(
                 str(row.cells[own.text_column]),
                 "+".join(names),
-                [] if own.span_column is None else spans_in(row.cells[own.span_column]) or [],
+                [] if own.span_column is None else list_in(row.cells[own.span_column]) or [],
                 {} if row.score is None else {MARK: True} | row.notes,
             )
             for row, names in zip(rows, labels, strict=True)

@@ -61,16 +61,11 @@ class Slots:
             # A synonym's span says what it stands for, so it cannot move to another slot's span.
             fit = (own for own in known if own.slot == entity.slot or not (own.is_synonym or entity.is_synonym))
             other = rng.choice([own for own in fit if own.value.lower() not in taken] or [entity])
-            other, new = (
-                other if other.slot == entity.slot else replace(entity, value=other.value),
-                new + text[end:start],
-            )
-            may_be_near = any(is_near_date(own.value) for own in known)
-            value = other.value if other.is_synonym else reworded(other.value, new, rng, may_be_near=may_be_near)
+            other = other if other.slot == entity.slot else replace(entity, value=other.value)
+            before, may_be_near = text[end:start], any(is_near_date(own.value) for own in known)
+            value = other.value if other.is_synonym else reworded(other.value, before, rng, may_be_near=may_be_near)
             value = value.lower() if text.islower() else value.upper() if text.isupper() else value
-            new = re.sub(r"\b([Aa])n? $", rf"\1{'n' * (value[0] in 'aeiouAEIO8')} ", new)
-            if _NEEDS_NO_ARTICLE.match(value):
-                new = re.sub(r"(?i)\b(?:the|an?) $", "", new)
+            new += _fitted_to(value, before)
             moved.append((len(new), replace(other, value=value)))
             new, end = new + value, start + len(entity.value)
         return new + text[end:], moved
@@ -80,6 +75,13 @@ class Slots:
         said = words(text)
         runs = {tuple(said[at : at + size]) for size in range(1, self._longest + 1) for at in range(len(said))}
         return (runs & self._known) | {tuple(words(own)) for own in (*exact_strings(text), *WHOLE_PHRASE.findall(text))}
+
+
+def _fitted_to(value: str, before: str) -> str:
+    """The words before a value, with the article that suits it."""
+    if _NEEDS_NO_ARTICLE.match(value):
+        return re.sub(r"\b(?:the|an?|^The|^An?) $", "", before)
+    return re.sub(r"\b(a|^A)n? $", rf"\1{'n' * (value[0] in 'aeiouAEIO8')} ", before)
 
 
 def _word_before(text: str, place: int) -> str:

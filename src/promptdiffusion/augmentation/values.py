@@ -17,6 +17,7 @@ _TIME = re.compile(
     rf"(?i)(?:(?:half|quarter) (?:past|to) )?(?P<hour>\d\d?|{_NUMBER})(?::\d\d)?(?: o.clock)?"
     r" ?(?:(?P<early>am|in the morning)|pm|in the (?:afternoon|evening))"
 )
+_DAY_OR_COUNT = re.compile(rf"(?:the )?{_NTH}|\d\d?(?: [a-z]+s)?|{_NUMBER}")
 REWORDED_SHARE = 0.6
 
 
@@ -26,13 +27,14 @@ def is_near_date(value: str) -> bool:
 
 def reworded(value: str, before: str, rng: Random, *, may_be_near: bool) -> str:
     """A date or a time may get another form that fits the text `before` it. A birthday is never "tomorrow"."""
-    last = "".join(before.lower().split()[-1:])
+    last, is_date = "".join(before.lower().split()[-1:]), is_near_date(value) or _DATE.fullmatch(value)
     if rng.random() < REWORDED_SHARE:
         if time := _TIME.fullmatch(value):
             return _time(time, rng)
-        if (is_near_date(value) or _DATE.fullmatch(value)) and last not in ("next", "this", "last", "every"):
+        if is_date and last not in ("next", "this", "last", "every"):
             return _date(last, rng, may_be_near)
-    return _renumbered(value, rng)
+    # "Black Friday" and "iPhone 12" are names.
+    return _renumbered(value, rng) if is_date or _DAY_OR_COUNT.fullmatch(value) else value
 
 
 def _date(last: str, rng: Random, may_be_near: bool) -> str:
@@ -55,7 +57,7 @@ def _time(time: re.Match[str], rng: Random) -> str:
 
 
 def _renumbered(value: str, rng: Random) -> str:
-    """A number stays within its size, so that a day is still a day and an hour an hour."""
+    """A number stays within its size, so that a day is still a day."""
     for names in (_DAYS, _MONTHS):
         value = re.sub(rf"\b(?:{'|'.join(names)})\b", rng.choice(names), value)
     if value in _NUMBERS[1:]:

@@ -1,5 +1,6 @@
 """The entities that are marked in a table's texts, such as a date or a product."""
 
+import ast
 import json
 from collections.abc import Sequence
 from contextlib import suppress
@@ -36,7 +37,7 @@ class Entity:
 def find_spans(table: Table) -> int | None:
     """The column of spans, which is known by what it holds. Doccano calls it `label`."""
     for column, name in enumerate(table.columns):
-        cells = (spans_in(row[column]) for row in table.rows if not is_blank(row[column]))
+        cells = (list_in(row[column]) for row in table.rows if not is_blank(row[column]))
         first = next((cell for cell in cells if cell != []), [])
         if parts_of(first[0]) if first else first == [] and column_key(name) in _COLUMNS:
             return column
@@ -45,7 +46,7 @@ def find_spans(table: Table) -> int | None:
 
 def entities_of(table: Table, row: int, text_column: int, column: int) -> list[Entity]:
     text, entities, last = str(table.rows[row][text_column]), [], 0
-    spans = [] if is_blank(cell := table.rows[row][column]) else spans_in(cell)
+    spans = [] if is_blank(cell := table.rows[row][column]) else list_in(cell)
     parsed = [(parts, span) for span in spans or () if (parts := parts_of(span))]
     if spans is None or len(parsed) < len(spans):
         raise PromptDiffusionError(f"{table.place(row)} has a span with no start, end or label; give it all three.")
@@ -64,11 +65,12 @@ def entities_of(table: Table, row: int, text_column: int, column: int) -> list[E
     return entities
 
 
-def spans_in(cell: Any) -> Sequence[Any] | None:
-    """A cell of delimited text holds its list as JSON."""
-    if isinstance(cell, str) and cell.startswith("["):
-        with suppress(ValueError, RecursionError):
-            cell = json.loads(cell)
+def list_in(cell: Any) -> Sequence[Any] | None:
+    """A cell of delimited text holds its list as JSON or, if pandas wrote it, as Python prints it."""
+    for read in (json.loads, ast.literal_eval):
+        if isinstance(cell, str) and cell.startswith("[") and cell.endswith("]"):
+            with suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+                cell = read(cell)
     cell = cell.tolist() if hasattr(cell, "tolist") else cell
     return cell if isinstance(cell, list | tuple) else None
 

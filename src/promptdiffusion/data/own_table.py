@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from promptdiffusion.data.corpus import LabelledText, squeeze
-from promptdiffusion.data.entities import Entity, entities_of, find_spans
+from promptdiffusion.data.entities import Entity, entities_of, find_spans, list_in
 from promptdiffusion.data.privacy import details, redact
 from promptdiffusion.data.tables.headers import LABEL_WORDS, TEXT_WORDS, Wanted, is_named
 from promptdiffusion.data.tables.reading import open_table
@@ -171,8 +171,8 @@ class OwnTable:
 
 def labels_in(cell: Any, place: str = "A label") -> list[str]:
     """A cell holds one label, or a list of them."""
-    cell = cell.tolist() if hasattr(cell, "tolist") else cell
-    labels = (as_cell(place, one) for one in (cell if isinstance(cell, list | tuple) else [cell]))
+    listed = list_in(cell)
+    labels = (as_cell(place, one) for one in ([cell] if listed is None else listed))
     return list(dict.fromkeys(_WHOLE_NUMBER.sub(r"\1", label) for label in labels if label))
 
 

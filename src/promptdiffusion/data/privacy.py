@@ -12,24 +12,33 @@ _DATE = re.compile(
 )
 _TIME_OR_PRICE = re.compile(r"\(?\d{1,4}\.\d\d")
 _CUE = (
-    r"account|acct|a/c|card|ending|ends|digits|number|no|code|pin|cvv|id|ref|reference|order|ticket|policy|member|"
-    r"customer|phone|tel|call|ring|ext"
+    r"account|acct|a/c|card|ending|ends|last four|digits|number|no|id|ref|reference|order|ticket|policy|member|"
+    r"customer|phone|tel|call|ring"
 )
-_STREET = r"street|road|avenue|lane|drive|boulevard|close|court|square|terrace|crescent|way|place|st|rd|ave|blvd"
+_CODE_CUE = r"code|pin|cvv|cvc|ext"  # only these make a detail of three digits
+_AFTER_A_CUE = r"(?:'s|\.)?(?: (?:is|was|in|with|are))?(?::| -)? ?"
+_STREET = r"street|road|avenue|lane|boulevard|terrace|crescent|st|rd|ave|blvd"
+_PERHAPS_A_STREET = r"Drive|Close|Court|Square|Way|Place|Gardens"  # and perhaps "a 2 TB hard drive"
 _NO_STREET_NAME = r"the|a|my|to|in|on|at|of|for|and|or|is|am|pm|(?:minute|hour|day|week|month|year|mile)s?"
+_HOUSE = rf"\d{{1,5}}[a-z]? (?:(?!(?:{_NO_STREET_NAME}) )(?:[a-z']+|[a-z]\.|\d+(?:st|nd|rd|th)) ){{1,3}}"
 # In order: a stretch of text is of the first kind that fits it.
 _KINDS = {
     "email": _EMAIL,
     "handle": re.compile(r"(?<![\w@])@\w{2,30}"),
-    "street": re.compile(rf"(?i)\b\d{{1,5}}[a-z]? (?:(?!(?:{_NO_STREET_NAME}) )[a-z']+ ){{1,3}}(?:{_STREET})\b"),
+    "street": re.compile(
+        rf"(?i)\b(?:{_HOUSE}(?:{_STREET}|(?-i:{_PERHAPS_A_STREET}))|"
+        rf"(?:address(?: is|:| to)|(?:live|living) (?:at|in)|(?:moved|it|them|card) to) "
+        rf"(?P<own>{_HOUSE}(?:{_PERHAPS_A_STREET})))\b"
+    ),
     "code": re.compile(
         r"\b[A-Z]{2}\d\d(?: ?[A-Z\d]{4}){3,7}(?: ?\d{1,3})?\b|"  # an IBAN
         r"\b[A-Z]{1,2}\d[A-Z\d]? \d[A-Z]{2}\b|"  # a postcode
-        r"\b[A-Za-z]{1,8}-?\d{4,}[A-Za-z\d-]*\b"
+        r"\b[A-Za-z]{1,8}-?\d{4}-?\d[A-Za-z\d-]*\b"  # a shorter one is more often a product or a flight
     ),
     "number": _LONG_NUMBER,
     "short number": re.compile(
-        rf"(?i)(?:\b(?:{_CUE})\b[.:]? ?(?:is |was |in |with |are )?|[#*])(?P<own>\d(?:[ -]?\d){{2,5}})(?![\d%]|[.,:]\d)"
+        rf"(?i)(?:\b(?:{_CODE_CUE}){_AFTER_A_CUE}|(?:\b(?:{_CUE}){_AFTER_A_CUE}|[#*])(?=[a-z]{{0,3}}(?:[ -]?\d){{4}}))"
+        r"(?P<own>(?-i:[A-Z]{1,3}-?)?\d(?:[ -]?\d){2,5})(?![\d%]|[.,:]\d)"
     ),
 }
 

@@ -23,7 +23,9 @@ SURE = 0.9  # the least probability of a name that is made of everyday words
 
 _WORD = re.compile(r"[^\W\d_]+")
 _NAME = re.compile(r"[^\W\d_]+(?:[ -](?:[oO]['\u2019]|(?=[A-Z][a-z]))[^\W\d_]+)*")  # with its further capitalised words
-_TITLE = r"(?:mr|mrs|ms|dr|prof)\.? "
+_TITLE = r"(?<!\d )(?!(?-i:MS ))(?:mr|mrs|ms|dr|prof)\.? "
+_NUMBER = re.compile(r"(?<![\w.,])\d+(?:[ -]\d+)*(?!\w|[.,]\d)")
+_TOO_COMMON = re.compile(r"\d{1,3}|(?:19|20)\d\d")  # to be the same detail in another row
 _INTRODUCED = re.compile(
     rf"(?i)\b(?:(?:my (?:full |first |last |sur)?name is|my name's) (?!not |wrong|spel|mis|in|on )|{_TITLE})"
 )
@@ -52,11 +54,17 @@ class Anonymiser:
         """One detail has one stand-in throughout the row."""
         self._faker.seed_instance(seed)
         swapped, chosen = [], dict[str, str]()
+        in_row = {_key(text[start:end]) for text in row for start, end, _ in details(text)}
         for text in row:
             elsewhere = {name for other in row if other != text for name in self._people.get(other, {}).values()}
             spans, rest = list(details(text)), text
             for start, end, _ in spans:
                 rest = rest[:start] + " " * (end - start) + rest[end:]
+            spans += [
+                (*own.span(), "number")
+                for own in _NUMBER.finditer(rest)
+                if _key(own[0]) in in_row or self._is_known(own[0])
+            ]
             for word in list(_WORD.finditer(rest)):
                 is_found = word.start() in self._people.get(text, ()) or word[0] in elsewhere
                 if is_found or word[0].lower() in self._rare_names:
@@ -65,9 +73,10 @@ class Anonymiser:
                     rest = rest[: word.start()] + "\0" * len(word[0]) + rest[word.end() :]
             for start, end, kind in sorted(spans, reverse=True):
                 real = text[start:end]
-                if real.lower() not in chosen:
-                    chosen[real.lower()] = self._another(real, kind)
-                text = text[:start] + _in_case_of(real, chosen[real.lower()]) + text[end:]
+                if _key(real) not in chosen:
+                    chosen[_key(real)] = self._another(real, kind)
+                made_up = _in_layout_of(real, chosen[_key(real)]) if "number" in kind else chosen[_key(real)]
+                text = text[:start] + _in_case_of(real, made_up) + text[end:]
             swapped.append(text)
         return swapped
 
@@ -79,7 +88,7 @@ class Anonymiser:
             new, *others = self.swap(cells, derive_seed(seed, "details", row))
             texts[row] = replace(text, text=new, record=dict(zip(text.record, others, strict=False)) or text.record)
             values = zip(marked, others[len(text.record) :], strict=True)
-            entities |= {row: [replace(entity, value=value) for entity, value in values]} if marked else {}
+            entities |= {row: [_with_value(entity, value) for entity, value in values]} if marked else {}
         private = {*own.private, *(row for row, text in texts.items() if text != own.texts[row])}
         return replace(own, texts=texts, entities=entities, private=sorted(private), is_anonymised=True)
 
@@ -88,7 +97,12 @@ class Anonymiser:
             self._rare_names.intersection(words(text))
             or self._names.intersection(name.lower() for name in names(text))
             or self._strings.intersection(_key(text[start:end]) for start, end, _ in details(text))
+            or any(map(self._is_known, _NUMBER.findall(text)))
         )
+
+    def _is_known(self, number: str) -> bool:
+        """A number that a word such as "account" gave away in one place is a detail in every place."""
+        return _key(number) in self._strings and not _TOO_COMMON.fullmatch(number)
 
     def _another(self, real: str, kind: str) -> str:
         draws = (self._made_up(real, kind) for _ in range(MOST_DRAWS))
@@ -122,7 +136,8 @@ def _people(texts: Sequence[str], runtime: Runtime) -> dict[str, dict[int, str]]
                     for start, end, odds in spans
                     if odds > SURE or text[start:end].lower() not in finder.vocabulary
                 ]
-                runs = filter(None, (_NAME.match(recased, start) for start in (*starts, *_introduced(text))))
+                starts += [start for start in _introduced(text) if not _is_everyday(text, start, finder.vocabulary)]
+                runs = filter(None, (_NAME.match(recased, start) for start in starts))
                 ends = {start: end for start, end, _ in spans}
                 parts = (
                     w
@@ -158,6 +173,18 @@ def _introduced(text: str) -> list[int]:
     return [cue.end() for cue in _INTRODUCED.finditer(text)]
 
 
+def _is_everyday(text: str, start: int, vocabulary: Container[str]) -> bool:
+    """As in "my name is different on the card"."""
+    word = _WORD.match(text, start)
+    return not word or (word[0].lower() in vocabulary and not word[0].istitle())
+
+
+def _with_value(entity: Entity, value: str) -> Entity:
+    """What a synonym stands for may be the real detail, so that goes too."""
+    is_private = value != entity.value or (entity.is_synonym and any(details(str(entity.span["value"]))))
+    return replace(entity, value=value, is_synonym=False) if is_private else entity
+
+
 def _recased(text: str, vocabulary: Container[str]) -> str:
     """The finder goes by capitals, so a word gets one if the finder does not know it in lower case."""
     rare, introduced = rare_words(text), _introduced(text)
@@ -168,6 +195,11 @@ def _recased(text: str, vocabulary: Container[str]) -> str:
 
     recased = _WORD.sub(cased, text.lower() if text.isupper() else text)
     return recased if len(recased) == len(text) else text
+
+
+def _in_layout_of(real: str, made_up: str) -> str:
+    digits = iter(re.findall(r"\d", made_up))
+    return re.sub(r"\d", lambda _: next(digits, "0"), real)
 
 
 def _in_case_of(real: str, made_up: str) -> str:

@@ -19,7 +19,9 @@ def is_fasttext(content: str) -> bool:
 
 def read_fasttext(path: Path, content: str) -> Table:
     lines = {number: line for number, line in enumerate(content.split("\n"), 1) if line.strip()}
-    rows: list[Sequence[object]] = [[_LABEL.sub("", line).strip(), _LABEL.findall(line)] for line in lines.values()]
+    found = [(_LABEL.sub("", line).strip(), _LABEL.findall(line)) for line in lines.values()]
+    has_lists = any(labels[1:] for _, labels in found)
+    rows: list[Sequence[object]] = [[text, labels if has_lists else "".join(labels)] for text, labels in found]
     return Table(str(path), KIND, ["text", "label"], rows, list(lines), "line")
 
 
