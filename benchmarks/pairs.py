@@ -8,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas
-import torch
 from reports import table
 from sacrebleu.tokenizers.tokenizer_13a import Tokenizer13a
 
@@ -18,7 +17,7 @@ from promptdiffusion.metrics.overlap import words
 from promptdiffusion.model.outside_models import LanguageModel
 from promptdiffusion.model.runtime import Runtime
 
-PAIRS, DEV_ROWS, MINUTES = 500, 100, 10
+PAIRS, SCORED_ROWS, MINUTES = 500, 100, 10
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--data-dir", type=Path, required=True, help="holds asset/dev.jsonl.gz and test.jsonl.gz")
@@ -60,7 +59,7 @@ if not options.model.exists():
     pairs = pandas.DataFrame({"source": dev.source, "target": [own[n % len(own)] for n, own in enumerate(dev.texts)]})
     options.model.parent.mkdir(exist_ok=True)
     train(pairs[:PAIRS], out=options.model, source_column="source", minutes=MINUTES)
-scored = test if options.split == "test" else dev[-DEV_ROWS:]
+scored = (test if options.split == "test" else dev)[-SCORED_ROWS:]
 sources = scored.source.tolist()
 systems = {
     "copy of the source": sources,
@@ -79,7 +78,7 @@ for name, texts in systems.items():
     }
 report = table(f"ASSET, {options.split}: {len(sources)} sentences", pandas.DataFrame(found).T).lstrip()
 report += (
-    f"\nTraining had {PAIRS} pairs, at most {MINUTES} minutes, and threads: {torch.get_num_threads()}. The human row "
+    f"\nTraining had {PAIRS} pairs, at most {MINUTES} minutes, on {Runtime.choose().hardware}. The human row "
     "is the first of the ten references, scored against the other nine. Perplexity is under GPT-2 small.\n"
 )
 (options.out / "report.md").write_text(report, encoding="utf-8")
