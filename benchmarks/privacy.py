@@ -105,7 +105,7 @@ for asked, other in (("positive", "negative"), ("negative", "positive")):
     }
     for name, results in runs.items():
         said = written[f"{asked}, {name}"] = [result.text for result in results]
-        shares.setdefault(name, {}).update({f"{asked} %": 100 * (judge.predict(said) == asked).mean()})
+        shares.setdefault(name, {}).update({f"{asked} %": 100 * judge.predict(said).count(asked) / len(said)})
 report += table(f"Texts of the sentiment that was set, of {REVIEWS} each", pandas.DataFrame(shares).T)
 report += "\nThe judge is TF-IDF, trained on other Yelp sentences. Checking is off for all but `augment`.\n"
 del written["the seeded rows"], written["the examples that it showed"]  # they hold the corpus's texts
