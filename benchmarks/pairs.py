@@ -55,15 +55,19 @@ def edited(name, model, requests):
 
 dev, test = (pandas.read_json(options.data_dir / f"asset/{split}.jsonl.gz", lines=True) for split in ("dev", "test"))
 options.out.mkdir(parents=True, exist_ok=True)
-if not options.model.exists():
-    pairs = pandas.DataFrame({"source": dev.source, "target": [own[n % len(own)] for n, own in enumerate(dev.texts)]})
-    options.model.parent.mkdir(exist_ok=True)
-    train(pairs[:PAIRS], out=options.model, source_column="source", minutes=MINUTES)
+pairs = pandas.DataFrame({"source": dev.source, "target": [own[n % len(own)] for n, own in enumerate(dev.texts)]})
+# A learned edit is checked less strictly and is kept from copying, so some of a gain needs no learning.
+barely = options.model.with_name(f"{options.model.name}-one-step")
+options.model.parent.mkdir(exist_ok=True)
+for out, count, budget in ((options.model, PAIRS, {"minutes": MINUTES}), (barely, 20, {"steps": 1})):
+    if not out.exists():
+        train(pairs[:count], out=out, source_column="source", **budget)
 scored = (test if options.split == "test" else dev)[-SCORED_ROWS:]
 sources = scored.source.tolist()
 systems = {
     "copy of the source": sources,
     "default model": edited("default", None, [{"edit": text, "prompt": "make it simpler"} for text in sources]),
+    "trained for one step": edited("one-step", barely, [{"edit": text} for text in sources]),
     "trained on the pairs": edited("trained", options.model, [{"edit": text} for text in sources]),
     "human": [own[0] for own in scored.texts],
 }
