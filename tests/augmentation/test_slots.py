@@ -76,9 +76,11 @@ def test_slots_share_values_only_if_they_are_of_one_kind():
 def test_a_date_is_near_only_if_the_table_has_such_dates_and_the_words_before_it_allow():
     born = [text for text, _ in varied(row("I was born on the 5th of June", date="5th of June"))]
     assert all(re.fullmatch(r"I was born on the \d+\w\w of [A-Z]\w+", text) for text in born)
-    said = {word for text, _ in varied(row("Come Friday", date="Friday")) for word in text.split()}
+    said = {word for text, _ in varied(row("Come next Friday", date="next Friday")) for word in text.split()}
     assert {"tomorrow", "next", "of"} <= said
-    assert not [text for text, _ in varied(row("Come on Friday", date="Friday")) if re.search("on (to|next)", text)]
+    after_on = varied(row("Come on Friday this week", date="Friday this week"))
+    assert not [text for text, _ in after_on if re.search("on (to|next)", text)]
+    assert all(text.endswith("day") for text, _ in varied(row("Closed on Friday", day="Friday")))
 
 
 def test_a_time_takes_other_forms_in_the_same_half_of_the_day():

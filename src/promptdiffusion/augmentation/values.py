@@ -28,7 +28,7 @@ def is_near_date(value: str) -> bool:
 def reworded(value: str, before: str, rng: Random, *, may_be_near: bool) -> str:
     """A date or a time may get another form that fits the text `before` it. A birthday is never "tomorrow"."""
     last, is_date = "".join(before.lower().split()[-1:]), is_near_date(value) or _DATE.fullmatch(value)
-    if rng.random() < REWORDED_SHARE:
+    if rng.random() < REWORDED_SHARE and value.title() not in _DAYS:  # the slot may take only a day of the week
         if time := _TIME.fullmatch(value):
             return _time(time, rng)
         if is_date and last not in ("next", "this", "last", "every"):

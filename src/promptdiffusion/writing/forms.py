@@ -40,7 +40,9 @@ def drawing_for(model: AnyModel, requests: Sequence[Request], settings: Settings
         return marking(PaperWriter(model, settings), model.config.catalogue, requests, settings)
     writer, is_checking = Writer(model, settings), settings.verify is not False
     checked = CheckedWriter(writer, is_checking=is_checking)
-    editor = Editor(writer, model.checker(str(settings.checker)), is_checking=is_checking)
+    editor = Editor(
+        writer, model.checker(str(settings.checker)), is_checking=is_checking, learned=model.config.learned_edit
+    )
     if not is_checking:
         return Drawing(checked, settings, editor=editor)
     return Drawing(checked, settings, checked.misses, is_strict=True, editor=editor)

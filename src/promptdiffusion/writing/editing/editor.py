@@ -51,7 +51,11 @@ class Edit:
 
 
 class Editor:
-    def __init__(self, writer: Writer, checker: EntailmentModel, *, is_checking: bool = True) -> None:
+    def __init__(
+        self, writer: Writer, checker: EntailmentModel, *, is_checking: bool = True, learned: str = ""
+    ) -> None:
+        """`learned` is the instruction that a plain edit follows, in a model that was trained on pairs."""
+        self._learned = learned
         self._writer, self._checker, self._is_checking = writer, checker, is_checking
 
     def edit(self, requests: Sequence[Request], seeds: Sequence[int], n: int = 1) -> list[Edit]:
@@ -113,9 +117,8 @@ class Editor:
     def _jobs(self, edit: Edit, n: int) -> dict[Span, Job]:
         brief, text = replace(edit.brief, facts={}), edit.versions[0]
         is_restyled = bool(brief.labels or brief.request.prompt)
-        learned = self._writer.model.config.learned_edit
-        if learned and not (is_restyled or edit.brief.facts) and brief.request.strength is None:
-            brief = replace(brief, request=brief.request.model_copy(update={"prompt": learned}))
+        if self._learned and not (is_restyled or edit.brief.facts) and brief.request.strength is None:
+            brief = replace(brief, request=brief.request.model_copy(update={"prompt": self._learned}))
             return {
                 span: Learned(
                     self._writer, self._checker, _on(brief, layout.on_one_line(text[slice(*span)])), edit.seed, n
