@@ -6,7 +6,6 @@ A finished run's rows are kept in `--out` and are not made again, so delete them
 
 import argparse
 import json
-import math
 import os
 import random
 import subprocess
@@ -19,7 +18,7 @@ from pathlib import Path
 import nlpaug.augmenter.word
 import numpy as np
 import pandas
-from reports import gain, table
+from reports import distinct_trigrams, gain, perplexity, table
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score
@@ -30,8 +29,7 @@ from promptdiffusion.data.ag_news import AGNews
 from promptdiffusion.data.banking77 import Banking77
 from promptdiffusion.data.corpus import spread
 from promptdiffusion.metrics.classifier import LabelClassifier
-from promptdiffusion.metrics.diversity import trigrams
-from promptdiffusion.metrics.overlap import COPY_ROUGE_L, CopyFinder, best_rouge_l, words
+from promptdiffusion.metrics.overlap import COPY_ROUGE_L, CopyFinder, best_rouge_l
 from promptdiffusion.model.outside_models import LanguageModel, SentenceEmbedder
 from promptdiffusion.model.runtime import Runtime
 from promptdiffusion.request import Request
@@ -163,8 +161,8 @@ def scores(case, rows, new, test):
     return found | {
         "Rows": len(texts),
         "Label confirmed %": 100 * (corpus(case)[2].predict(texts) == shown.label).mean(),
-        "Perplexity": math.exp(np.mean(gpt2.losses(spread(texts, FLUENCY_ROWS)))),
-        "Distinct trigrams": len({gram for text in texts for gram in trigrams(words(text))}),
+        "Perplexity": perplexity(gpt2, spread(texts, FLUENCY_ROWS)),
+        "Distinct trigrams": distinct_trigrams(texts),
         "Copied %": 100 * np.mean(np.logical_or(copies, twins)),
     }
 

@@ -2,17 +2,15 @@
 
 import argparse
 import json
-import math
 from collections import Counter
 from pathlib import Path
 
 import numpy as np
 import pandas
-from reports import table
+from reports import distinct_trigrams, perplexity, table
 from sacrebleu.tokenizers.tokenizer_13a import Tokenizer13a
 
 from promptdiffusion import PromptDiffusion, Settings, train
-from promptdiffusion.metrics.diversity import trigrams
 from promptdiffusion.metrics.overlap import words
 from promptdiffusion.model.outside_models import LanguageModel
 from promptdiffusion.model.runtime import Runtime
@@ -77,8 +75,8 @@ for name, texts in systems.items():
         "SARI": sari(sources, texts, [own[name == "human" :] for own in scored.texts]),
         "Unchanged %": 100 * np.mean(np.equal(texts, sources)),
         "Words": np.mean([len(words(text)) for text in texts]),
-        "Perplexity": math.exp(np.mean(gpt2.losses(texts))),
-        "Distinct trigrams": len({gram for text in texts for gram in trigrams(words(text))}),
+        "Perplexity": perplexity(gpt2, texts),
+        "Distinct trigrams": distinct_trigrams(texts),
     }
 report = table(f"ASSET, {options.split}: {len(sources)} sentences", pandas.DataFrame(found).T).lstrip()
 report += (

@@ -1,5 +1,12 @@
 """What the benchmarks of a user's own data share."""
 
+import math
+
+import numpy as np
+
+from promptdiffusion.metrics.diversity import trigrams
+from promptdiffusion.metrics.overlap import words
+
 
 def table(title, frame):
     lines = [["", *frame.columns], ["---"] * (len(frame.columns) + 1)]
@@ -9,3 +16,11 @@ def table(title, frame):
 
 def gain(scores):
     return scores - scores[["none", "duplication"]].max()
+
+
+def perplexity(model, texts):
+    return math.exp(np.mean(model.losses(texts)))
+
+
+def distinct_trigrams(texts):
+    return len({gram for text in texts for gram in trigrams(words(text))})

@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import math
 import re
 import tempfile
 from pathlib import Path
@@ -11,12 +10,11 @@ from random import Random
 import nlpaug.augmenter.word
 import numpy as np
 import pandas
-from reports import gain, table
+from reports import distinct_trigrams, gain, perplexity, table
 from sklearn_crfsuite import CRF
 
 from promptdiffusion import augment
-from promptdiffusion.metrics.diversity import trigrams
-from promptdiffusion.metrics.overlap import COPY_ROUGE_L, best_rouge_l, words
+from promptdiffusion.metrics.overlap import COPY_ROUGE_L, best_rouge_l
 from promptdiffusion.model.outside_models import LanguageModel
 from promptdiffusion.model.runtime import Runtime
 
@@ -143,8 +141,8 @@ def scores(rows, new, test):
         "F1": f1(pandas.concat([rows, new]), test),
         "Rows": len(shown),
         "Rows with a wrong offset": sum(not is_sound(row.text, row.entities) for row in shown.itertuples()),
-        "Perplexity": math.exp(np.mean(gpt2.losses(texts))),
-        "Distinct trigrams": len({gram for text in texts for gram in trigrams(words(text))}),
+        "Perplexity": perplexity(gpt2, texts),
+        "Distinct trigrams": distinct_trigrams(texts),
         "Copied %": 0 if new is None else 100 * np.mean(best_rouge_l(texts, rows.text.tolist()) >= COPY_ROUGE_L),
     }
 

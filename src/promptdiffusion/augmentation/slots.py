@@ -24,6 +24,7 @@ class Slots:
         self._values: dict[str, list[Entity]] = defaultdict(list)
         for entity in dict.fromkeys(entity for row in rows for entity in row.entities):
             self._values[_kind(entity.slot)].append(entity)
+        self._near = {kind for kind, own in self._values.items() if any(is_near_date(one.value) for one in own)}
         self._known = {tuple(words(entity.value)) for own in self._values.values() for entity in own}
         self._longest = max(map(len, self._known), default=0)
 
@@ -57,12 +58,13 @@ class Slots:
         new, moved, end = "", Placed(), 0
         for start, entity in placed:
             taken = {own.value.lower() for _, own in moved} | {own.value.lower() for at, own in placed if at > start}
-            known = self._values[_kind(entity.slot)]
+            kind = _kind(entity.slot)
+            known = self._values[kind]
             # A synonym's span says what it stands for, so it cannot move to another slot's span.
             fit = (own for own in known if own.slot == entity.slot or not (own.is_synonym or entity.is_synonym))
             other = rng.choice([own for own in fit if own.value.lower() not in taken] or [entity])
             other = other if other.slot == entity.slot else replace(entity, value=other.value)
-            before, may_be_near = text[end:start], any(is_near_date(own.value) for own in known)
+            before, may_be_near = text[end:start], kind in self._near
             value = other.value if other.is_synonym else reworded(other.value, before, rng, may_be_near=may_be_near)
             value = value.lower() if text.islower() else value.upper() if text.isupper() else value
             new += _fitted_to(value, before)

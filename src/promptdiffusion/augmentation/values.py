@@ -4,8 +4,10 @@ import calendar
 import re
 from random import Random
 
+from promptdiffusion.metrics.claims import NUMBER_WORDS
+
 _DAYS, _MONTHS = list(calendar.day_name), [month for month in calendar.month_name[1:] if month != "May"]
-_NUMBERS = ("one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve")
+_NUMBERS = NUMBER_WORDS[1:13]  # one to twelve
 _ENDINGS = {1: "st", 2: "nd", 3: "rd", 21: "st", 22: "nd", 23: "rd"}
 _DAY, _MONTH, _NUMBER = ("(?:" + "|".join(own) + ")" for own in (_DAYS, calendar.month_name[1:], _NUMBERS))
 _NTH = r"\d\d?(?:st|nd|rd|th)"

@@ -54,10 +54,11 @@ class Anonymiser:
         """One detail has one stand-in throughout the row."""
         self._faker.seed_instance(seed)
         swapped, chosen = [], dict[str, str]()
-        in_row = {_key(text[start:end]) for text in row for start, end, _ in details(text)}
+        found = {text: list(details(text)) for text in row}
+        in_row = {_key(text[start:end]) for text, own in found.items() for start, end, _ in own}
         for text in row:
             elsewhere = {name for other in row if other != text for name in self._people.get(other, {}).values()}
-            spans, rest = list(details(text)), text
+            spans, rest = found[text].copy(), text
             for start, end, _ in spans:
                 rest = rest[:start] + " " * (end - start) + rest[end:]
             spans += [
