@@ -25,7 +25,7 @@ class Frozen(BaseModel):
 
 
 class Sampling(Frozen):
-    guidance: float = Field(default=2.0, ge=0, le=20)
+    guidance: float = Field(default=2.0, ge=0, le=100)  # the rival FUDGE needs 40
     steps: int = Field(default=12, ge=1, le=1000)
     sampler: str = "ddim"
     noise_scale: float = Field(default=1.0, ge=0, le=2)

@@ -18,7 +18,7 @@ def info(model: ModelOption = None) -> None:
         from promptdiffusion.research.baselines.folder import RivalFolder
 
         rival = RivalFolder.open(model)
-        steering = {kind: own.model_dump(exclude_none=True) for kind, own in rival.config.steering.items()}
+        steering = rival.config.model_dump()["steering"]
         _show(_known(rival.config.catalogue), "one control a request, and no examples", steering, rival.card)
     elif not isinstance(folder := open_model(model), PaperFolder):
         lines = [

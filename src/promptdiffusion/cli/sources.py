@@ -9,7 +9,7 @@ from promptdiffusion.errors import PromptDiffusionError
 from promptdiffusion.model.runtime import Runtime
 from promptdiffusion.pipeline import PromptDiffusion, RequestLike, check_requests
 from promptdiffusion.request import Request, Result
-from promptdiffusion.settings import Sampling, Settings
+from promptdiffusion.settings import Settings
 from promptdiffusion.storage import open_model, rival_in
 from promptdiffusion.writing.forms import marking
 
@@ -20,7 +20,7 @@ class OurSource:
         self._fast = fast
         self.identity: object = (self._folder.weights_sha256, self._folder.config.defaults, fast)
 
-    def check(self, requests: Iterable[tuple[str, RequestLike]], n: int) -> list[Request]:
+    def check(self, requests: Iterable[tuple[str, RequestLike]], n: int) -> Sequence[Request]:
         return check_requests(requests, n, self._folder.config.catalogue, self._settings, self._is_retrieving)
 
     def load(self, runtime: Runtime, backbone: str | None, embedder: str | None) -> None:
@@ -47,14 +47,13 @@ class RivalSource:
     """The rivals are imported late, so that our own start-up does not wait for them."""
 
     def __init__(self, model: Path | None, system: str | None, settings: Settings) -> None:
-        from promptdiffusion.research.baselines.folder import RivalFolder, with_steering
+        from promptdiffusion.research.baselines.folder import RivalFolder
 
         folder, self._settings = RivalFolder.open(model, system), settings
-        changes = {name: value for name in Sampling.model_fields if (value := vars(settings).get(name)) is not None}
-        self._folder = replace(folder, config=with_steering(folder.config, **changes))
+        self._folder = replace(folder, config=folder.config.under(settings))
         self.identity: object = (folder.weights_sha256, self._folder.config.steering)
 
-    def check(self, requests: Iterable[tuple[str, RequestLike]], n: int) -> list[Request]:
+    def check(self, requests: Iterable[tuple[str, RequestLike]], n: int) -> Sequence[Request]:
         from promptdiffusion.research.baselines.goals import Goal
 
         config = self._folder.config

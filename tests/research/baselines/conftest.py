@@ -5,10 +5,10 @@ from functools import cache
 import pytest
 from safetensors.torch import load_file, save_file
 
-from promptdiffusion import Request
+from promptdiffusion import Request, Settings
 from promptdiffusion.model.runtime import Runtime
 from promptdiffusion.research.baselines.config import Shape
-from promptdiffusion.research.baselines.folder import RivalFolder, with_steering
+from promptdiffusion.research.baselines.folder import RivalFolder
 from promptdiffusion.research.baselines.job import RivalJob
 from promptdiffusion.research.baselines.systems import SYSTEMS
 from promptdiffusion.research.baselines.training import RivalTraining
@@ -64,9 +64,9 @@ def rival_folder(train_rival, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def rival(rival_folder):
-    def load(name, training_steps=6, **steering):
+    def load(name, training_steps=6, **settings):
         loaded = RivalFolder.open(rival_folder(SYSTEMS[name].trained_as, training_steps), name).load(RUNTIME)
-        loaded.config = with_steering(loaded.config, **steering)
+        loaded.config = loaded.config.under(Settings(**settings))
         return loaded
 
     return load

@@ -13,6 +13,7 @@ from promptdiffusion.research.baselines.diffusion_lm.variant import Variant
 from promptdiffusion.research.baselines.draws import Draws
 from promptdiffusion.research.baselines.systems import SYSTEMS
 from promptdiffusion.research.baselines.vocabulary import END
+from promptdiffusion.settings import Sampling
 
 ALL = [name for name in SYSTEMS if "diffusion" in name]
 
@@ -51,7 +52,7 @@ def test_with_the_true_vectors_for_a_denoiser_sampling_ends_on_them(name, with_w
 @pytest.mark.parametrize("name", ALL)
 def test_a_guidance_rate_of_zero_is_plain_sampling(name, rival):
     request, guided, plain = Request(attributes={"food": "Thai"}), rival(name, guidance=0, steps=5), rival(name)
-    plain.config.steering["attribute"] = guided.config.steering["attribute"].model_copy(update={"guidance": None})
+    plain.config.steering["attribute"] = Sampling(steps=5)
 
     def sample(system):
         """With the last vectors: a model that has hardly trained may round any to the same words."""

@@ -1,23 +1,23 @@
 """What a rival's folder says of it."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field, PlainSerializer
 
+from promptdiffusion.errors import PromptDiffusionError
 from promptdiffusion.paper.catalogue import Catalogue
 from promptdiffusion.paper.config import HEAD_WIDTH
-from promptdiffusion.settings import Frozen
+from promptdiffusion.settings import Frozen, Sampling, Settings
 
 Kind = Literal["attribute", "pos", "length"]  # of control
 
 
-class Steering(Frozen):
-    """How to generate. `None` marks a setting that the system does not have."""
-
-    guidance: float | None = Field(default=None, ge=0, le=100)
-    steps: int | None = Field(default=None, ge=1, le=2000)
-    temperature: float | None = Field(default=None, ge=0, le=5)
-    beams: int | None = Field(default=None, ge=1, le=16)
+# A rival has only the settings that its `Sampling` was given. Released folders store the others as null.
+RivalSampling = Annotated[
+    Sampling,
+    BeforeValidator(lambda own: {n: v for n, v in own.items() if v is not None} if isinstance(own, dict) else own),
+    PlainSerializer(lambda own: own.model_dump(exclude_unset=True)),
+]
 
 
 class Shape(Frozen):
@@ -37,5 +37,19 @@ class RivalConfig(Frozen):
     shape: Shape
     catalogue: Catalogue
     words: tuple[str, ...]
-    steering: dict[Kind, Steering]  # for each kind of control that it follows
+    steering: dict[Kind, RivalSampling]  # for each kind of control that it follows
     training: dict[str, Any] = Field(default_factory=dict)
+
+    def under(self, settings: Settings) -> "RivalConfig":
+        """Each setting that is given applies to every kind of control that has it."""
+        known = sorted({name for own in self.steering.values() for name in own.model_fields_set})
+        for name in Sampling.model_fields.keys() - set(known):
+            if getattr(settings, name, None) is not None:
+                raise PromptDiffusionError(
+                    f"{self.system} has no setting --{name.replace('_', '-')}; it has --{' and --'.join(known)}."
+                )
+        steering = {
+            kind: Sampling(**settings._over(own).model_dump(include=own.model_fields_set))
+            for kind, own in self.steering.items()
+        }
+        return self.model_copy(update={"steering": steering})

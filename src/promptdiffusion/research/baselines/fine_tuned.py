@@ -14,11 +14,12 @@ from transformers import GenerationConfig
 
 from promptdiffusion.paper.prompt import clause
 from promptdiffusion.request import POS_TAGS
-from promptdiffusion.research.baselines.config import Kind, Steering
+from promptdiffusion.research.baselines.config import Kind
 from promptdiffusion.research.baselines.draws import Draws
 from promptdiffusion.research.baselines.goals import Goal
 from promptdiffusion.research.baselines.rival import Rival, Stage
 from promptdiffusion.research.baselines.texts import TaggedText
+from promptdiffusion.settings import Sampling
 from promptdiffusion.training.batches import MixedOrder
 
 IGNORED = -100
@@ -92,11 +93,11 @@ class FineTuned(Rival):
         order = MixedOrder(groups, self.config.shape.batch_tokens, seed)
         return [Stage("model", 1.0, order, lambda pairs, _: self.model.lm_head.loss(*self.states(pairs)), self._adam)]
 
-    def write_alike(self, goals: Sequence[Goal], seeds: Sequence[int], steering: Steering) -> list[str]:
-        if steering.temperature:
-            return self._generate(goals, 1, [_Sampler(Draws(seeds), steering.temperature, self.min_p)])
+    def write_alike(self, goals: Sequence[Goal], seeds: Sequence[int], sampling: Sampling) -> list[str]:
+        if sampling.temperature:
+            return self._generate(goals, 1, [_Sampler(Draws(seeds), sampling.temperature, self.min_p)])
         distinct = list(dict.fromkeys(goals))  # a search gives one text for a goal, whatever the seed
-        found = dict(zip(distinct, self._generate(distinct, steering.beams or 1, []), strict=True))
+        found = dict(zip(distinct, self._generate(distinct, sampling.beams, []), strict=True))
         return [found[goal] for goal in goals]
 
     def padded(self, rows: Sequence[list[int]], filler: int, side: str = "right") -> Tensor:

@@ -5,14 +5,13 @@ from pathlib import Path
 
 import safetensors.torch
 import torch
-from pydantic import ValidationError
 from safetensors import SafetensorError
 
-from promptdiffusion.errors import PromptDiffusionError, first_line
+from promptdiffusion.errors import PromptDiffusionError
 from promptdiffusion.model.runtime import Runtime, is_out_of_memory
-from promptdiffusion.research.baselines.config import RivalConfig, Steering
+from promptdiffusion.research.baselines.config import RivalConfig
 from promptdiffusion.research.baselines.rival import Rival
-from promptdiffusion.research.baselines.systems import find_system
+from promptdiffusion.research.baselines.systems import System, find_system
 from promptdiffusion.storage import CONFIG, WEIGHTS, open_folder, rival_in
 
 
@@ -38,8 +37,12 @@ class RivalFolder:
             return folder
         if wanted.trained_as != held.trained_as:
             raise PromptDiffusionError(f"{path} holds {held.name}, not {wanted.name}; change --system or --model.")
-        steering = {kind: wanted.steering[kind] for kind in folder.config.steering}
-        return replace(folder, config=folder.config.model_copy(update={"system": wanted.name, "steering": steering}))
+        return folder.used_as(wanted)
+
+    def used_as(self, system: System) -> "RivalFolder":
+        """With the system's present settings in place of the stored ones."""
+        steering = {kind: system.steering[kind] for kind in self.config.steering}
+        return replace(self, config=self.config.model_copy(update={"system": system.name, "steering": steering}))
 
     def load(self, runtime: Runtime, pretrained: str | None = None) -> Rival:
         if pretrained and not self.config.pretrained:
@@ -67,20 +70,3 @@ def build(config: RivalConfig, runtime: Runtime, seed: int) -> Rival:
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
         return find_system(config.system).build(config, runtime).to(runtime.device).eval()
-
-
-def with_steering(config: RivalConfig, **changes: float) -> RivalConfig:
-    """Each change applies to every kind of control that has the setting."""
-    own = {kind: steering.model_dump(exclude_none=True) for kind, steering in config.steering.items()}
-    known = sorted({name for settings in own.values() for name in settings})
-    for name in changes.keys() - set(known):
-        raise PromptDiffusionError(
-            f"{config.system} has no setting --{name.replace('_', '-')}; it has --{' and --'.join(known)}."
-        )
-    try:
-        steering = {
-            kind: Steering.model_validate({n: changes.get(n, v) for n, v in was.items()}) for kind, was in own.items()
-        }
-    except ValidationError as error:
-        raise PromptDiffusionError(f"Bad setting {first_line(error)}") from None
-    return config.model_copy(update={"steering": steering})

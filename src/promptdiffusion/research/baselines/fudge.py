@@ -8,12 +8,13 @@ from torch.nn.functional import cross_entropy
 
 from promptdiffusion.model.runtime import Runtime
 from promptdiffusion.research.baselines.attribute_head import AttributeHead
-from promptdiffusion.research.baselines.config import RivalConfig, Steering
+from promptdiffusion.research.baselines.config import RivalConfig
 from promptdiffusion.research.baselines.goals import Goal
 from promptdiffusion.research.baselines.steered import Scorer, Steered
 from promptdiffusion.research.baselines.texts import TaggedText
 from promptdiffusion.research.baselines.transformer import Cache
 from promptdiffusion.research.baselines.vocabulary import PAD, TAG_COUNT, encode_tags
+from promptdiffusion.settings import Sampling
 
 CANDIDATES = 200
 
@@ -51,8 +52,8 @@ class FUDGE(Steered):
             + cross_entropy(predictor.remaining(states[is_real]), remaining[is_real])
         )
 
-    def scorer(self, goals: Sequence[Goal], steering: Steering) -> Scorer:
-        return _Reweighter(self, goals, steering.guidance or 0.0)
+    def scorer(self, goals: Sequence[Goal], sampling: Sampling) -> Scorer:
+        return _Reweighter(self, goals, sampling.guidance)
 
 
 class _Reweighter:

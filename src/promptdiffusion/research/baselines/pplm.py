@@ -7,12 +7,13 @@ from torch import Tensor
 
 from promptdiffusion.model.runtime import Runtime
 from promptdiffusion.research.baselines.attribute_head import AttributeHead
-from promptdiffusion.research.baselines.config import RivalConfig, Steering
+from promptdiffusion.research.baselines.config import RivalConfig
 from promptdiffusion.research.baselines.goals import Goal
 from promptdiffusion.research.baselines.steered import Scorer, Steered
 from promptdiffusion.research.baselines.texts import TaggedText
 from promptdiffusion.research.baselines.transformer import Cache
 from promptdiffusion.research.baselines.vocabulary import END, PAD
+from promptdiffusion.settings import Sampling
 
 KL_WEIGHT = 0.01
 CHECKED_TEXTS = 100
@@ -42,14 +43,14 @@ class PPLM(Steered):
         is_read = ((words != PAD) & (words != END))[..., None]
         return (self.language_model(words)[0] * is_read).sum(1) / is_read.sum(1)
 
-    def scorer(self, goals: Sequence[Goal], steering: Steering) -> Scorer:
-        return _Shifter(self, [goal.attribute for goal in goals], steering)
+    def scorer(self, goals: Sequence[Goal], sampling: Sampling) -> Scorer:
+        return _Shifter(self, [goal.attribute for goal in goals], sampling)
 
 
 class _Shifter:
-    def __init__(self, pplm: PPLM, attributes: list[tuple[str, str]], steering: Steering) -> None:
+    def __init__(self, pplm: PPLM, attributes: list[tuple[str, str]], sampling: Sampling) -> None:
         self._model, self._classifier, self._attributes = pplm.language_model, pplm.classifier, attributes
-        self._step_size, self._steps = steering.guidance or 0.0, steering.steps or 1
+        self._step_size, self._steps = sampling.guidance, sampling.steps
         self._plain: Cache = []
         self._shifted: Cache = []
         self._states: list[Tensor] = []  # of the words so far, from the plain cache

@@ -10,9 +10,10 @@ from torch.optim import Optimizer
 
 from promptdiffusion.model.runtime import Runtime
 from promptdiffusion.request import Request
-from promptdiffusion.research.baselines.config import RivalConfig, Steering
+from promptdiffusion.research.baselines.config import RivalConfig
 from promptdiffusion.research.baselines.goals import Goal
 from promptdiffusion.research.baselines.texts import TaggedText
+from promptdiffusion.settings import Sampling
 from promptdiffusion.training.batches import MixedOrder
 
 
@@ -50,17 +51,17 @@ class Rival(nn.Module):
     def finish(self) -> None:
         """Called when it will train no more."""
 
-    def write_alike(self, goals: Sequence[Goal], seeds: Sequence[int], steering: Steering) -> list[str]:
+    def write_alike(self, goals: Sequence[Goal], seeds: Sequence[int], sampling: Sampling) -> list[str]:
         """The goals are of one kind."""
         raise NotImplementedError
 
     @torch.no_grad()
     def write(self, requests: Sequence[Request], seeds: Sequence[int]) -> list[str]:
         goals, texts = [Goal.of(request, self.config) for request in requests], dict[int, str]()
-        for kind, steering in self.config.steering.items():
+        for kind, sampling in self.config.steering.items():
             if rows := [row for row, goal in enumerate(goals) if goal.kind == kind]:
                 with self.runtime.autocast():
-                    written = self.write_alike([goals[row] for row in rows], [seeds[row] for row in rows], steering)
+                    written = self.write_alike([goals[row] for row in rows], [seeds[row] for row in rows], sampling)
                 texts.update(zip(rows, written, strict=True))
         return [texts[row] for row in range(len(goals))]
 

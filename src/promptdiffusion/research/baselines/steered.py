@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, linear
 
 from promptdiffusion.model.runtime import Runtime
-from promptdiffusion.research.baselines.config import RivalConfig, Steering
+from promptdiffusion.research.baselines.config import RivalConfig
 from promptdiffusion.research.baselines.draws import Draws
 from promptdiffusion.research.baselines.goals import Goal
 from promptdiffusion.research.baselines.rival import Rival, Stage, by_domain
@@ -17,6 +17,7 @@ from promptdiffusion.research.baselines.texts import TaggedText
 from promptdiffusion.research.baselines.transformer import Cache, Transformer
 from promptdiffusion.research.baselines.vocabulary import END, PAD, Vocabulary
 from promptdiffusion.seeds import derive_seed
+from promptdiffusion.settings import Sampling
 from promptdiffusion.training.optimizers import muon_and_adam
 
 BEST_WORDS = 10  # both methods sample among these
@@ -58,7 +59,7 @@ class Steered(Rival):
     def classifier_loss(self, texts: list[TaggedText], words: Tensor) -> Tensor:
         raise NotImplementedError
 
-    def scorer(self, goals: Sequence[Goal], steering: Steering) -> Scorer:
+    def scorer(self, goals: Sequence[Goal], sampling: Sampling) -> Scorer:
         raise NotImplementedError
 
     def stages(self, texts: Sequence[TaggedText], seed: int) -> list[Stage]:
@@ -77,8 +78,8 @@ class Steered(Rival):
             stage("classifier", 1 - LANGUAGE_MODEL_SHARE, self.classifier_loss, self.classifier_rate),
         ]
 
-    def write_alike(self, goals: Sequence[Goal], seeds: Sequence[int], steering: Steering) -> list[str]:
-        score, draws = self.scorer(goals, steering), Draws(seeds)
+    def write_alike(self, goals: Sequence[Goal], seeds: Sequence[int], sampling: Sampling) -> list[str]:
+        score, draws = self.scorer(goals, sampling), Draws(seeds)
         rows = torch.tensor([[self.vocabulary.starts[goal.domain]] for goal in goals], device=self.runtime.device)
         while rows.shape[1] < self.config.shape.positions and not (has_ended := (rows == END).any(1)).all():
             words = draws.choose_among_best(score(rows[:, -1]), BEST_WORDS)

@@ -8,13 +8,14 @@ from promptdiffusion.errors import PromptDiffusionError, closest
 from promptdiffusion.model.runtime import Runtime
 from promptdiffusion.paper.backbone import DEFAULT_BACKBONE
 from promptdiffusion.research.baselines.bart import PlainBart
-from promptdiffusion.research.baselines.config import Kind, RivalConfig, Shape, Steering
+from promptdiffusion.research.baselines.config import Kind, RivalConfig, Shape
 from promptdiffusion.research.baselines.diffusion_lm.rival import DiffusionLM
 from promptdiffusion.research.baselines.diffusion_lm.variant import Order, Variant
 from promptdiffusion.research.baselines.fudge import FUDGE
 from promptdiffusion.research.baselines.gpt2 import GPT2
 from promptdiffusion.research.baselines.pplm import PPLM
 from promptdiffusion.research.baselines.rival import Rival
+from promptdiffusion.settings import Sampling
 
 KINDS: tuple[Kind, ...] = ("attribute", "pos", "length")
 PROSE_POSITIONS, PROSE_WORDS = 64, 5000
@@ -28,7 +29,7 @@ class System:
     title: str
     build: Callable[[RivalConfig, Runtime], Rival]
     shape: Shape  # for E2E
-    steering: Mapping[Kind, Steering]
+    steering: Mapping[Kind, Sampling]
     strengths: Mapping[Kind, tuple[float, ...]] = field(default_factory=dict)  # of guidance, to choose among on dev
     pretrained: str | None = None
     has_words: bool = True  # a vocabulary of its own; else it has a pretrained tokenizer
@@ -52,9 +53,9 @@ def _diffusion(name: str, title: str, order: Order, *, bert: bool) -> System:
         partial(DiffusionLM, variant=Variant(bert, order)),
         Shape(vector_width=128 if bert else 16),
         {
-            "attribute": Steering(guidance=0.2, steps=50),
-            "pos": Steering(guidance=0.2, steps=50),
-            "length": Steering(steps=50),
+            "attribute": Sampling(guidance=0.2, steps=50),
+            "pos": Sampling(guidance=0.2, steps=50),
+            "length": Sampling(steps=50),
         },
         dict.fromkeys(KINDS[:2], (0.05, 0.1, 0.2, 0.4)),
         "google-bert/bert-base-cased" if bert else None,
@@ -67,7 +68,7 @@ _GPT2 = System(
     "GPT-2, sampled",
     GPT2,
     Shape(batch_tokens=512),
-    dict.fromkeys(KINDS, Steering(temperature=1.0)),
+    dict.fromkeys(KINDS, Sampling(temperature=1.0)),
     pretrained="distilbert/distilgpt2",
     has_words=False,
 )
@@ -78,7 +79,7 @@ _ALL = (
         _GPT2,
         name="gpt2-beam",
         title="GPT-2, beam 4",
-        steering=dict.fromkeys(KINDS, Steering(beams=4)),
+        steering=dict.fromkeys(KINDS, Sampling(beams=4)),
         weights_of="gpt2",
     ),
     System(
@@ -86,7 +87,7 @@ _ALL = (
         "PPLM",
         PPLM,
         _STEERED,
-        {"attribute": Steering(guidance=0.04, steps=10)},
+        {"attribute": Sampling(guidance=0.04, steps=10)},
         {"attribute": (0.04, 0.15, 0.5, 1.5)},
     ),
     System(
@@ -94,7 +95,7 @@ _ALL = (
         "FUDGE",
         FUDGE,
         _STEERED,
-        {"attribute": Steering(guidance=8), "pos": Steering(guidance=20), "length": Steering(guidance=2)},
+        {"attribute": Sampling(guidance=8), "pos": Sampling(guidance=20), "length": Sampling(guidance=2)},
         dict.fromkeys(KINDS, (1, 2, 4, 8, 20)),
         is_reconstruction=True,
     ),
@@ -108,7 +109,7 @@ _ALL = (
         "BART, no diffusion",
         PlainBart,
         Shape(batch_tokens=512),
-        {"attribute": Steering(temperature=0.9), "pos": Steering(temperature=0.4), "length": Steering(temperature=0.9)},
+        {"attribute": Sampling(temperature=0.9), "pos": Sampling(temperature=0.4), "length": Sampling(temperature=0.9)},
         pretrained=DEFAULT_BACKBONE,
         has_words=False,
     ),

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ValidationError
 
 from promptdiffusion.errors import PromptDiffusionError, closest, first_line
 from promptdiffusion.files import read_text
-from promptdiffusion.research.baselines.config import Kind, Steering
+from promptdiffusion.research.baselines.config import Kind, RivalSampling
 from promptdiffusion.research.baselines.systems import SYSTEMS
 from promptdiffusion.research.report import OURS
 
@@ -38,7 +38,7 @@ class RunRecord(BaseModel):
     training_hardware: str
     training_steps: dict[str, int]
     checks: dict[str, float] = {}
-    steering: Steering | None = None
+    steering: RivalSampling | None = None
     trials: list[tuple[float, float, float]] = []  # on dev: guidance, control and perplexity
     texts_a_second: float
     shipped_texts_a_second: float  # in the same process, on the same requests

@@ -10,7 +10,6 @@ from promptdiffusion.data.corpus import spread
 from promptdiffusion.files import write_text
 from promptdiffusion.progress import notify
 from promptdiffusion.request import TextGenerator
-from promptdiffusion.research.baselines.folder import with_steering
 from promptdiffusion.research.baselines.rival import Rival
 from promptdiffusion.research.baselines.systems import SYSTEMS
 from promptdiffusion.research.comparison.entries import FAST, TABLES, Entry, RunRecord
@@ -19,6 +18,7 @@ from promptdiffusion.research.comparison.trained_systems import SEED, TrainedSys
 from promptdiffusion.research.comparison.tuning import Trial, best_strength, search
 from promptdiffusion.research.harness import Benchmark, Task
 from promptdiffusion.research.report import OURS
+from promptdiffusion.settings import Settings
 
 OUTPUTS, SLOW_OUTPUTS, DEV_OUTPUTS, TIMED_OUTPUTS, QUICK_OUTPUTS = 500, 300, 79, 30, 4
 QUICK_SAMPLER_STEPS = 3
@@ -49,8 +49,8 @@ class SampleWriter:
         if system not in SYSTEMS:
             return self._shipped if system == OURS else self._systems.ours_at_equal_time(table)
         rival = self._systems.rival(system, table)
-        if self._systems.is_quick and rival.config.steering["attribute"].steps:
-            rival.config = with_steering(rival.config, steps=QUICK_SAMPLER_STEPS)
+        if self._systems.is_quick and any("steps" in own.model_fields_set for own in rival.config.steering.values()):
+            rival.config = rival.config.under(Settings(steps=QUICK_SAMPLER_STEPS))
         return rival, rival.config.training
 
     def _write(self, entry: Entry, writer: TextGenerator, training: Training) -> None:
@@ -75,7 +75,7 @@ class SampleWriter:
         )
         entry.record(self._out).parent.mkdir(parents=True, exist_ok=True)
         if not (self._systems.shipped_folder is None and entry.evaluated(self._out)):
-            is_slow = steering is not None and None not in (steering.guidance, steering.steps)
+            is_slow = steering is not None and {"guidance", "steps"} <= steering.model_fields_set
             task, _ = self._task(entry, writer, "test", SLOW_OUTPUTS if is_slow else OUTPUTS)
             entry.record(self._out).unlink(missing_ok=True)  # an older one must never stand beside these samples
             Benchmark([], "test", 0, SEED).sample(task, entry.system, writer.write, self._out, entry.task)
@@ -89,7 +89,7 @@ class SampleWriter:
         task, seeds = self._task(entry, rival, "dev", DEV_OUTPUTS)
 
         def attempt(strength: float) -> Trial:
-            rival.config = with_steering(rival.config, guidance=strength)
+            rival.config = rival.config.under(Settings(guidance=strength))
             texts = [text or NO_TEXT for text in rival.write(task.requests, seeds)]
             scores = task.control(entry.system, texts) | task.quality(entry.system, texts)
             trial = strength, round(scores[CONTROL[entry.task]].value, 1), round(scores["Perplexity"].value, 2)
@@ -97,7 +97,7 @@ class SampleWriter:
             return trial
 
         trials = [attempt(strengths[0])] if self._systems.is_quick else search(strengths, attempt)
-        rival.config = with_steering(rival.config, guidance=best_strength(trials))
+        rival.config = rival.config.under(Settings(guidance=best_strength(trials)))
         return trials
 
     def _task(self, entry: Entry, writer: TextGenerator, split: str, count: int) -> tuple[Task, list[int]]:

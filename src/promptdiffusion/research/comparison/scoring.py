@@ -50,7 +50,7 @@ def score_all(tasks: ComparedTasks, out: Path, *, afresh: bool) -> Comparison:
         longest = max(files.values(), key=len)
         human = zip(longest, tasks.task_of(task, longest).beside[HUMAN], strict=True)
         files[f"{HUMAN}/{task}"] = [replace(sample, text=text) for sample, text in human]
-        searches = {entry.name for entry in own if (steering := entry.read_record(out).steering) and steering.beams}
+        searches = {entry.name for entry in own if (used := entry.read_record(out).steering) and used.beams > 1}
         for name, samples in files.items():
             inputs = (
                 [sample.request for sample in samples],

@@ -1,7 +1,7 @@
 """Each system, trained on equal terms and ready to write."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -43,11 +43,8 @@ class TrainedSystems:
     stand_ins: Mapping[str, str] = field(default_factory=dict)  # for pretrained models, by the usual one's name
 
     def rival(self, name: str, table: str) -> Rival:
-        folder = RivalFolder.open(self._trained_rival(SYSTEMS[name].trained_as, table), name)
-        steering = {kind: SYSTEMS[name].steering[kind] for kind in folder.config.steering}  # the folder may be older
-        return replace(folder, config=folder.config.model_copy(update={"steering": steering})).load(
-            self.evaluation.runtime
-        )
+        folder = RivalFolder.open(self._trained_rival(SYSTEMS[name].trained_as, table))
+        return folder.used_as(SYSTEMS[name]).load(self.evaluation.runtime)
 
     def ours_at_equal_time(self, table: str) -> tuple[PaperWriter, Training]:
         given, out = self.evaluation, self._folder(table, "promptdiffusion")

@@ -10,7 +10,7 @@ from torch.nn.functional import cross_entropy
 
 from promptdiffusion.diffusion.schedules import SQUARE_ROOT_STEPS, square_root
 from promptdiffusion.model.runtime import Runtime
-from promptdiffusion.research.baselines.config import RivalConfig, Steering
+from promptdiffusion.research.baselines.config import RivalConfig
 from promptdiffusion.research.baselines.diffusion_lm.bert_vectors import BertVectors
 from promptdiffusion.research.baselines.diffusion_lm.guides import guide_for
 from promptdiffusion.research.baselines.diffusion_lm.networks import NoisyClassifier, WordDenoiser
@@ -24,6 +24,7 @@ from promptdiffusion.research.baselines.rival import Rival, Stage, by_domain
 from promptdiffusion.research.baselines.texts import TaggedText
 from promptdiffusion.research.baselines.vocabulary import END, MASK, PAD, Vocabulary
 from promptdiffusion.seeds import derive_seed
+from promptdiffusion.settings import Sampling
 from promptdiffusion.training.optimizers import muon_and_adam
 
 DENOISER_SHARE = 0.85
@@ -77,16 +78,16 @@ class DiffusionLM(Rival):
             stage("classifier", 1 - DENOISER_SHARE, self._classifier_loss),
         ]
 
-    def write_alike(self, goals: Sequence[Goal], seeds: Sequence[int], steering: Steering) -> list[str]:
+    def write_alike(self, goals: Sequence[Goal], seeds: Sequence[int], sampling: Sampling) -> list[str]:
         given = torch.full((len(goals), self.config.shape.positions), FREE, device=self.runtime.device)
         for row, goal in zip(given, goals, strict=True):
             row[0] = self.vocabulary.starts[goal.domain]
             if goal.words:
                 row[goal.words + 1 :], row[goal.words + 1 : goal.words + 2] = PAD, END
         guide = None
-        if steering.guidance is not None:
-            guide = guide_for(self.variant, goals[0].kind, partial(self.classifier, goals=goals), steering.guidance)
-        return self.vocabulary.decode(self._sampler(given, steering.steps or 1, Draws(seeds), guide))
+        if "guidance" in sampling.model_fields_set:
+            guide = guide_for(self.variant, goals[0].kind, partial(self.classifier, goals=goals), sampling.guidance)
+        return self.vocabulary.decode(self._sampler(given, sampling.steps, Draws(seeds), guide))
 
     @property
     def _sampler(self) -> WordSampler:
