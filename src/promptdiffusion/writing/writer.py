@@ -143,8 +143,8 @@ class Writer:
         orders = [Order(brief, seed, exact, plan=plan) for seed, plan in zip(seeds, plans, strict=True)]
         return [own[0] for own in self._write_batch(orders, log_snr)]
 
-    def watch(self, request: Request, seed: int) -> list[tuple[float, str]]:
-        """For each step, the share of noise in its plan and what the decoder makes of that plan."""
+    def watch(self, request: Request, seed: int) -> list[tuple[float, str, Tensor]]:
+        """For each step, the share of noise in its plan, what the decoder makes of that plan, and the plan."""
         brief, seen = self.brief(request, seed), Steps()
         with self._running():
             draw_plans(
@@ -152,7 +152,7 @@ class Writer:
             )
         z_t, levels = map(torch.cat, zip(*seen[:: -(-len(seen) // MOST_WATCHED_STEPS)], strict=True))
         texts = self.from_plans(z_t, [seed] * len(levels), levels.clamp(*PLAN_LOG_SNR), brief)
-        return list(zip((-levels).sigmoid().tolist(), texts, strict=True))
+        return list(zip((-levels).sigmoid().tolist(), texts, z_t.cpu(), strict=True))
 
     def expected_plans(self, requests: Sequence[Request]) -> Tensor:
         return self._expected([self.brief(request, 0) for request in requests])
