@@ -9,7 +9,6 @@ from promptdiffusion import PromptDiffusion, Request, Settings
 from promptdiffusion.diffusion.guidance import anchored, watched
 from promptdiffusion.diffusion.process import scales
 from promptdiffusion.diffusion.samplers import SAMPLERS
-from promptdiffusion.paper.packed import packed_linear
 from promptdiffusion.paper.search import top_tokens
 from promptdiffusion.paper.writer import PaperWriter
 from promptdiffusion.writing.drawing import MAX_DRAWS
@@ -162,14 +161,6 @@ def test_top_tokens_equal_topk(count):
     logits = torch.randn(3, 5003, generator=torch.Generator().manual_seed(0))
     logits[0, -1], logits[1, 200:] = 9, -torch.inf
     assert all(map(torch.equal, top_tokens(logits, count), logits.topk(count)))
-
-
-def test_an_int8_layer_is_near_the_exact_one_for_rows_of_any_size():
-    generator = torch.Generator().manual_seed(0)
-    weight, inputs = torch.randn(2, 64, 64, generator=generator)
-    sizes, bias = torch.logspace(-2, 2, 64)[:, None], torch.randn(64, generator=generator)
-    found = packed_linear(weight, bias, int8=True)((inputs * sizes)[:, None])[:, 0]
-    torch.testing.assert_close((found - bias) / sizes, inputs @ weight.T, atol=0.6, rtol=0)
 
 
 def test_the_fast_path_keeps_to_its_shortlist_only_for_plain_records(multitask_folder):

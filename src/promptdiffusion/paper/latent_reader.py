@@ -10,7 +10,6 @@ from torch.nn.functional import gelu, pad
 from promptdiffusion.diffusion.process import add_noise, scales
 from promptdiffusion.model.layers import mlp, normalise, waves, zeroed
 from promptdiffusion.paper.config import CodecConfig
-from promptdiffusion.paper.packed import Linear, packed_linear
 
 LOOK_AHEAD_WORDS = 8  # the word being written and the next seven
 SLOTS = 6  # of memory for the plan
@@ -83,10 +82,6 @@ class LatentReader(nn.Module):
         self.mix = mlp(2 * width, 2 * width, width)
         self.to_nudges = zeroed(nn.Linear(width, nudged_layers * bart_width, bias=False))
         nn.init.normal_(self.read_countdown.weight, std=0.5)
-        self._packed_nudges: Linear | None = None
-
-    def round_to_int8(self, dtype: torch.dtype) -> None:
-        self._packed_nudges = packed_linear(self.to_nudges.weight.data.to(dtype), int8=True)
 
     def fit_wording(self, wording: Tensor, states: Tensor) -> None:
         """Start by restoring BART's own states, which its decoder already knows how to copy from."""
@@ -131,4 +126,4 @@ class LatentReader(nn.Module):
 
     def nudges(self, cues: Tensor) -> tuple[Tensor, ...]:
         """One `[B, T, H]` tensor a layer."""
-        return (self._packed_nudges or self.to_nudges)(NUDGE_SCALE * cues).chunk(self._nudged_layers, -1)
+        return self.to_nudges(NUDGE_SCALE * cues).chunk(self._nudged_layers, -1)

@@ -51,7 +51,7 @@ class PaperModel(nn.Module):
     def for_generation(self, *, fast: bool = False) -> "PaperModel":
         """It no longer trains afterwards."""
         self.is_fast = fast
-        self.codec.decoder.merge_adapters(int8=fast)
+        self.codec.decoder.merge_adapters()
         if fast and self.config.record_tokens:
             self.codec.decoder.set_shortlist(map(int, self.config.record_tokens.split()))
         # Not frozen: autocast keeps its cast of a weight only if that weight could take a gradient.

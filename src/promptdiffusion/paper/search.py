@@ -86,7 +86,7 @@ def decode(
         if beams > 1 or len(finished):
             kept = ~torch.isin(slots // beams, finished)
             slots, tokens, words, scores = slots[kept], tokens[kept], words[kept], scores[kept]
-            state = state.select(rows[kept])
+            state.keep(rows[kept])
     return [texts[index] for index in range(len(seeds))]
 
 

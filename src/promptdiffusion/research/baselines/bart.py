@@ -1,14 +1,15 @@
 """Our backbone and our adapters with no diffusion: the encoder reads the prompt and the decoder writes."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
-from torch import Tensor, nn
+from peft.tuners.lora import LoraLayer
+from torch import Tensor
 from transformers import BartForConditionalGeneration
 
 from promptdiffusion.model.pretrained import load_pretrained
 from promptdiffusion.model.runtime import Runtime
+from promptdiffusion.paper.adapters import adapter_weights, add_adapters, merge_adapters
 from promptdiffusion.paper.config import CodecConfig
-from promptdiffusion.paper.lora import AdaptedLinear
 from promptdiffusion.research.baselines.config import RivalConfig
 from promptdiffusion.research.baselines.fine_tuned import IGNORED, FineTuned, Pair, Shortlist
 from promptdiffusion.settings import Sampling
@@ -24,17 +25,18 @@ class PlainBart(FineTuned):
             str(config.pretrained), BartForConditionalGeneration, runtime.dtype
         )
         self.model.to(runtime.device).requires_grad_(False)
-        for parent in list(self.model.model.decoder.layers.modules()):
-            for name, layer in parent.named_children():
-                if isinstance(layer, nn.Linear):
-                    setattr(parent, name, AdaptedLinear(CodecConfig().lora_rank, layer))
+        add_adapters(self.model.model.decoder, CodecConfig().lora_rank)
+        for layer in [layer for layer in self.model.modules() if isinstance(layer, LoraLayer)]:
+            for name, weight in adapter_weights(layer).items():
+                layer.register_parameter(name, weight)  # the name that folders and checkpoints know it by
         self.model.lm_head = Shortlist(self.model.get_input_embeddings().weight)
         self._prefix = [self.tokenizer.eos_token_id, self.tokenizer.bos_token_id]
 
     def finish(self) -> None:
-        for layer in self.modules():
-            if isinstance(layer, AdaptedLinear):
-                layer.merge()
+        merge_adapters(self.model)
+
+    def own_tensors(self) -> Mapping[str, Tensor]:
+        return {name: tensor for name, tensor in super().own_tensors().items() if ".lora_" not in name}
 
     def states(self, pairs: Sequence[Pair]) -> tuple[Tensor, Tensor]:
         inputs = self._prompts([pair.prompt for pair in pairs])
