@@ -1,5 +1,6 @@
 """`promptdiffusion serve`"""
 
+from functools import partial
 from typing import Annotated
 
 from typer import Option
@@ -25,10 +26,21 @@ def serve(
     drop_gradio_variables()
     extra("gradio", "playground")
 
+    from promptdiffusion.augmentation.api import augment
+    from promptdiffusion.model.outside_models import DEFAULT_EMBEDDER
     from promptdiffusion.pipeline import PromptDiffusion
     from promptdiffusion.playground.server import start
+    from promptdiffusion.playground.service import Service
 
     loaded = PromptDiffusion.from_pretrained(
         model, device=device, precision=precision, backbone=backbone, embedder=embedder, fast=fast
     )
-    start(loaded, host, port, share=share, checker=checker).block_thread()
+    augment_alike = partial(
+        augment,
+        model=model,
+        device=device,
+        precision=precision,
+        backbone=backbone,
+        embedder=embedder or DEFAULT_EMBEDDER,
+    )
+    start(Service(loaded, augment_alike, checker), host, port, share=share).block_thread()

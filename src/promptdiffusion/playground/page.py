@@ -1,124 +1,89 @@
-"""The page. Users' text and errors go only into components that show plain text: Gradio's pop-ups render HTML."""
+"""The page: a tab for each job, whose answer or error replaces the one before."""
 
-from collections.abc import Callable, Sequence
+import json
+from functools import partial
 from typing import Any
 
 import gradio as gr
 
 from promptdiffusion.errors import PromptDiffusionError
-from promptdiffusion.paper.catalogue import Catalogue
-from promptdiffusion.playground.controls import Controls, OpenControls, Values
-from promptdiffusion.playground.service import ADDED, MAX_TEXTS, REMOVED, Service, marked_changes
+from promptdiffusion.playground.answers import grow_table
+from promptdiffusion.playground.growing import Grown
+from promptdiffusion.playground.jobs import SEED, Job, jobs_for
+from promptdiffusion.playground.rendering import asset, data_url, render
+from promptdiffusion.playground.service import Service
+from promptdiffusion.playground.wording import in_page_words
 from promptdiffusion.progress import collected_notices
-from promptdiffusion.request import Result, blend_requests
-from promptdiffusion.writing.output import format_lines
+from promptdiffusion.request import MAX_EXAMPLE_CHARACTERS
+from promptdiffusion.seeds import new_seed
 
 MODEL_QUEUE = "model"  # one call at a time, whichever tab or endpoint makes it
+_FAILED = "The server gave no answer. It may be busy or stopped, or the boxes may hold too much text together."
+# A long paste would be over the limit of a call. One character too many is enough to be told so.
+_CLIP = f"""(...values) => values.map(function clip(value) {{
+    if (Array.isArray(value)) return value.map(clip);
+    if (typeof value !== "string") return value;
+    return [...value].slice(0, {MAX_EXAMPLE_CHARACTERS + 1}).join("");
+}})"""
+_SAVE = "(file) => { if (file) Object.assign(document.createElement('a'), file).click(); }"
 
 
-class Page:
-    def __init__(self, service: Service) -> None:
-        self._service = service
-        gr.Markdown("# promptdiffusion\nEverything that it writes is invented, the news included.")
-        with gr.Row():
-            with gr.Column(scale=2):
-                self._controls = (
-                    Controls(known) if isinstance(known := service.catalogue, Catalogue) else OpenControls()
-                )
-            with gr.Column(scale=3):
-                self._notice = gr.Textbox(label="Notice", visible=False, interactive=False, render=False)
-                self._prompt = gr.Textbox(label="The prompt as built", interactive=False, render=False)
-                for title, build in (
-                    ("Generate", self._generating),
-                    ("Edit", self._editing),
-                    ("Blend", self._blending),
-                    ("Watch", self._watching),
-                ):
-                    with gr.Tab(title):
-                        build()
-                self._notice.render()
-                self._prompt.render()
-
-    def _generating(self) -> None:
-        count = gr.Slider(1, MAX_TEXTS, 3, step=1, label="How many")
-        button, texts = gr.Button("Write", variant="primary"), gr.Textbox(label="Texts", lines=5, interactive=False)
-
-        def run(values: Values) -> dict[Any, Any]:
-            request = self._controls.request(values)
-            return {texts: _lines(self._write([request], int(values[count]), values))} | self._shown(request)
-
-        self._on_click(button, run, [count], [texts])
-
-    def _editing(self) -> None:
-        source = gr.Textbox(label="Your text", info="Set on the left what should change.", lines=2)
-        with gr.Row():
-            strength = gr.Slider(0, 1, 0.5, step=0.05, label="Strength, from close to free", scale=3)
-            is_usual = gr.Checkbox(True, label="Choose it for me", min_width=120)
-        strength.input(lambda: False, None, is_usual, queue=False, api_visibility="private")
-        button = gr.Button("Rewrite", variant="primary")
-        colours = {ADDED: "green", REMOVED: "red"}
-        changes = gr.HighlightedText(label="Changes", color_map=colours, show_legend=True, show_inline_category=False)
-        text = gr.Textbox(label="Edited text", interactive=False)
-
-        def run(values: Values) -> dict[Any, Any]:
-            request = self._controls.changes(values) | {"edit": values[source] or ""}
-            request["strength"] = None if values[is_usual] else values[strength]
-            results = self._write([request], 1, values)
-            marked = marked_changes(values[source], results[0].text)
-            return {changes: marked, text: _lines(results)} | self._shown(request)
-
-        self._on_click(button, run, [source, strength, is_usual], [changes, text])
-
-    def _blending(self) -> None:
-        first, second = gr.Textbox(label="First text"), gr.Textbox(label="Second text")
-        button = gr.Button("Write the steps between", variant="primary")
-        texts = gr.Textbox(label="From the first to the second", lines=5, interactive=False)
-
-        def run(values: Values) -> dict[Any, Any]:
-            points = blend_requests(values[first] or "", values[second] or "", 5)
-            requests = [self._controls.changes(values) | point.model_dump(exclude_defaults=True) for point in points]
-            return {texts: _lines(self._write(requests, 1, values))} | self._shown(requests[2])
-
-        self._on_click(button, run, [first, second], [texts])
-
-    def _watching(self) -> None:
-        button, steps = gr.Button("Denoise", variant="primary"), gr.State([])
-        step = gr.Slider(0, 1, 0, step=1, label="Step", interactive=True)
-        noise = gr.Textbox(label="Noise in the latent", interactive=False)
-        text = gr.Textbox(label="What the decoder makes of it", lines=3, interactive=False)
-
-        def at(seen: Sequence[tuple[float, str]], place: float) -> dict[Any, Any]:
-            share, written = seen[min(max(int(place), 0), len(seen) - 1)] if seen else (1.0, "")
-            return {noise: f"{share:.0%}", text: written}
-
-        def run(values: Values) -> dict[Any, Any]:
-            request = self._controls.request(values)
-            seen = self._service.watch(request, values[self._controls.seed])
-            return {steps: seen, step: gr.update(maximum=len(seen) - 1, value=0)} | at(seen, 0) | self._shown(request)
-
-        self._on_click(button, run, [], [steps, step, noise, text])
-        step.change(at, [steps, step], [noise, text], queue=False, show_progress="hidden", api_visibility="private")
-
-    def _write(self, requests: Sequence[Any], n: int, values: Values) -> list[Result]:
-        return self._service.generate(requests, n, values[self._controls.seed], verify=values[self._controls.verify])
-
-    def _shown(self, request: Any) -> dict[Any, Any]:
-        return {self._prompt: self._service.prompt(request)}
-
-    def _on_click(
-        self, button: gr.Button, run: Callable[[Values], dict[Any, Any]], inputs: list[Any], outputs: list[Any]
-    ) -> None:
-        def answer(values: Values) -> dict[Any, Any]:
-            with collected_notices() as notices:
-                try:
-                    shown = run(values)
-                except PromptDiffusionError as error:
-                    shown, notices = {}, [str(error)]
-            return shown | {self._notice: gr.update(value="\n".join(notices), visible=bool(notices))}
-
-        every_input, every_output = self._controls.inputs | {*inputs}, [*outputs, self._notice, self._prompt]
-        button.click(answer, every_input, every_output, concurrency_id=MODEL_QUEUE, api_visibility="private")
+def build_page(service: Service) -> None:
+    gr.HTML(render("heading.html"))
+    with gr.Tabs(overflow_behavior="wrap"):
+        for job in jobs_for(service.catalogue):
+            with gr.Tab(job.title):
+                _build_tab(service, job)
 
 
-def _lines(results: Sequence[Result]) -> str:
-    return "\n\n".join(format_lines(results, "text").decode().splitlines())
+def _build_tab(service: Service, job: Job) -> None:
+    with gr.Row():
+        with gr.Column(scale=2):
+            gr.HTML(render("message.html", kind="about", message=job.about))
+            inputs = [box.build() for box in job.boxes]
+            button = gr.Button(job.button, variant="primary")
+            with gr.Accordion("Options", open=False):
+                inputs += [box.build() for box in (*job.options, SEED)]
+        with gr.Column(scale=3):
+            waiting = render("message.html", kind="empty", message=f"Press “{job.button}” to try the example.")
+            shown, grown = gr.HTML(waiting, js_on_load=asset("answer.js"), elem_classes="answer"), gr.State()
+    button.click(None, None, shown, js=_showing("working", "Working…"))
+    button.click(
+        partial(answer_html, service, job),
+        inputs,
+        [shown, grown],
+        js=_CLIP,
+        show_progress="hidden",
+        concurrency_id=MODEL_QUEUE,
+        api_visibility="private",
+    ).failure(None, None, shown, js=_showing("error", _FAILED))
+    if job.run is grow_table:
+        file = gr.JSON(visible=False)
+        saving = shown.submit(_download, grown, [file, shown], show_progress="hidden", api_visibility="private")
+        saving.success(None, file, js=_SAVE)
+
+
+def answer_html(service: Service, job: Job, *typed: Any) -> tuple[str, Grown | None]:
+    boxes = [*job.boxes, *job.options, SEED]
+    reworded = partial(in_page_words, labels={box.key: box.label for box in boxes}, fields=service.catalogue.fields)
+    try:
+        with collected_notices() as notices:
+            read = {box.key: box.read(own) for box, own in zip(boxes, typed, strict=True)}
+            values = {key: value for key, value in read.items() if value is not None}
+            seed = values.pop(SEED.key, new_seed())
+            answer = job.run(service, values, seed)
+    except PromptDiffusionError as error:
+        return render("message.html", kind="error", message=reworded(str(error))), None
+    return render(answer.template, seed=seed, notices=notices, reworded=reworded, **answer.shown), answer.grown
+
+
+def _download(grown: Grown | None, review: gr.EventData) -> tuple[dict[str, str] | None, Any]:
+    if grown is None:
+        return None, render("message.html", kind="error", message="These rows have expired; grow the table again.")
+    name, content = grown.file(review.kept)
+    return {"download": name, "href": data_url(content)}, gr.skip()
+
+
+def _showing(kind: str, message: str) -> str:
+    """A script, so that it works while the server is busy or gone."""
+    return f"() => {json.dumps(render('message.html', kind=kind, message=message))}"

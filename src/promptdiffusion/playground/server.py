@@ -9,11 +9,13 @@ import gradio as gr
 from pydantic import ValidationError, validate_call
 from starlette.middleware import Middleware
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
+from starlette.responses import Response
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from promptdiffusion.errors import PromptDiffusionError, first_line
-from promptdiffusion.pipeline import PromptDiffusion
 from promptdiffusion.playground.environment import drop_gradio_variables
-from promptdiffusion.playground.page import MODEL_QUEUE, Page
+from promptdiffusion.playground.page import MODEL_QUEUE, build_page
+from promptdiffusion.playground.rendering import asset
 from promptdiffusion.playground.service import Service
 from promptdiffusion.progress import collected_notices, notify
 from promptdiffusion.writing.output import as_line
@@ -22,13 +24,14 @@ MAX_BODY_BYTES = 100_000
 MAX_WAITING = 64
 
 
-def start(model: PromptDiffusion, host: str, port: int | None, *, share: bool, checker: str | None = None) -> gr.Blocks:
+def start(service: Service, host: str, port: int | None, *, share: bool) -> gr.Blocks:
     """It returns once the server answers."""
     drop_gradio_variables()
-    service, host = Service(model, checker), host.removeprefix("[").removesuffix("]")
+    host = host.removeprefix("[").removesuffix("]")
     with gr.Blocks(title="promptdiffusion", analytics_enabled=False) as blocks:
-        Page(service)
+        build_page(service)
         _add_api(service)
+    guards = [Middleware(RequestBodyLimitMiddleware, max_body_size=MAX_BODY_BYTES), Middleware(_without_files)]
     try:
         family, *_, address = socket.getaddrinfo(host, port or 0, type=socket.SOCK_STREAM)[0]
         socket.create_server(address, family=family).close()  # Gradio tries only 127.0.0.1 before it starts a thread
@@ -36,8 +39,8 @@ def start(model: PromptDiffusion, host: str, port: int | None, *, share: bool, c
             server_name=f"[{host}]" if ":" in host else host,  # it goes into a URL
             server_port=port,
             share=share,
-            app_kwargs={"middleware": [Middleware(RequestBodyLimitMiddleware, max_body_size=MAX_BODY_BYTES)]},
-            max_file_size=1,  # nothing here takes a file
+            app_kwargs={"middleware": guards},
+            css=asset("page.css"),
             footer_links=["api"],
             run_history=False,
             enable_monitoring=False,
@@ -54,6 +57,16 @@ def start(model: PromptDiffusion, host: str, port: int | None, *, share: bool, c
     return blocks
 
 
+def _without_files(app: ASGIApp) -> ASGIApp:
+    """Gradio would store uploads, and hand out any file of its cache. The page needs neither."""
+
+    async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
+        is_for_files = scope.get("path", "").startswith(("/gradio_api/file", "/gradio_api/upload"))
+        await (Response(status_code=403) if is_for_files else app)(scope, receive, send)
+
+    return guarded
+
+
 def _add_api(service: Service) -> None:
     def generate(request: dict[str, Any], n: int = 1, seed: int | None = None, verify: bool = False) -> dict:
         """Texts for a request, as the lines of `generate --format jsonl`. Edits and blends are requests too."""
@@ -65,7 +78,7 @@ def _add_api(service: Service) -> None:
         """Each step's share of noise, and its text."""
         with _as_api_errors():
             _check_types(seed=seed)
-            return [{"noise": noise, "text": text} for noise, text in service.watch(request, seed)]
+            return [{"noise": step.noise, "text": step.text} for step in service.watch(request, seed)]
 
     def fields() -> dict[str, list[str]]:
         """The fields and values that the model knows."""

@@ -1,40 +1,59 @@
 """What the page and the API can ask of the model, within the server's limits."""
 
-import re
 from collections.abc import Iterator, Sequence
-from difflib import SequenceMatcher
+from functools import cached_property
+from typing import NamedTuple
+
+from torch import Tensor
 
 from promptdiffusion.controls import prompt_for
 from promptdiffusion.errors import PromptDiffusionError
 from promptdiffusion.paper.prompt import Prompt
 from promptdiffusion.paper.steering import shifts
 from promptdiffusion.pipeline import PromptDiffusion, RequestLike
+from promptdiffusion.playground.growing import Augment
+from promptdiffusion.playground.plan_map import PlanMap
 from promptdiffusion.request import Request, Result
 from promptdiffusion.settings import DEFAULT_CHECKER, Settings
 from promptdiffusion.writing.forms import writer_for
 from promptdiffusion.writing.writer import Writer
 
 MAX_TEXTS = 16  # a call
-ADDED, REMOVED = "added", "removed"
+
+
+class Step(NamedTuple):
+    noise: float  # its share in the plan
+    text: str
+    plan: Tensor
 
 
 class Service:
-    def __init__(self, model: PromptDiffusion, checker: str | None = None) -> None:
-        self._checker = checker or DEFAULT_CHECKER
+    def __init__(self, model: PromptDiffusion, augment: Augment, checker: str | None = None) -> None:
+        self._checker, self.augment = checker or DEFAULT_CHECKER, augment
         self._model, self.catalogue = model, model._model.config.catalogue
         self._writer = writer_for(model._model, Settings())
 
-    def generate(self, requests: Sequence[RequestLike], n: int, seed: int | None, *, verify: bool) -> list[Result]:
+    def generate(
+        self, requests: Sequence[RequestLike], n: int, seed: int | None, *, verify: bool, unique: bool = False
+    ) -> list[Result]:
         """The default form is always checked; `verify` asks the same of the paper's."""
         if not 1 <= len(requests) * n <= MAX_TEXTS:
-            raise PromptDiffusionError(f"The playground writes 1 to {MAX_TEXTS} texts a call; ask for that many.")
-        settings = Settings(verify=verify or None, checker=self._checker)
+            raise PromptDiffusionError(f"The playground writes 1 to {MAX_TEXTS} texts at a time; ask for that many.")
+        settings = Settings(verify=verify or None, unique=unique, checker=self._checker)
         return self._model.generate([*map(self._resolved, requests)], n=n, seed=seed, settings=settings)
 
-    def watch(self, request: RequestLike, seed: int | None) -> list[tuple[float, str]]:
+    def watch(self, request: RequestLike, seed: int | None) -> list[Step]:
         """It ends on the text that `generate` writes for the same seed."""
         (result,) = self.generate([request], 1, seed, verify=False)
-        return [*self._writer.watch(result.request, result.seed), (0.0, result.text)]
+        if isinstance(self._writer, Writer):
+            steps = [Step(*step) for step in self._writer.watch(result.request, result.seed)]
+        else:  # the paper's latent is more than a plan, so each step goes by the plan of its text
+            steps = [self._step(*step) for step in self._writer.watch(result.request, result.seed)]
+        return [*steps, self._step(0.0, result.text)]
+
+    @cached_property
+    def plan_map(self) -> PlanMap:
+        return PlanMap(self._model.encode)
 
     def prompt(self, request: RequestLike) -> str:
         """What the encoder reads. For the paper's form: a piece a line, then what acts on the text in other ways."""
@@ -49,6 +68,9 @@ class Service:
         pieces += [f"({word} stands for {order.names.restored(word)})" for word in order.names.words]
         return "\n".join([*pieces, *(f"(the decoder must write: {phrase})" for phrase in order.request.keep)])
 
+    def _step(self, noise: float, text: str) -> Step:
+        return Step(noise, text, self._writer.encode([text])[0])
+
     def _resolved(self, request: RequestLike) -> Request:
         return self.catalogue.resolve(Request.parse(request))
 
@@ -58,13 +80,3 @@ def _pieces(prompt: Prompt) -> Iterator[str]:
     yield from (f"example: {text}" for text in prompt.examples)
     others = {"like": prompt.like, "tags": " ".join(prompt.tags), "words": prompt.word_count}
     yield from (f"{name}: {value}" for name, value in others.items() if value)
-
-
-def marked_changes(before: str, after: str) -> list[tuple[str, str | None]]:
-    """Runs of words, each kept, added or removed."""
-    old, new = (re.findall(r"\s*(?:\w+|\S)", " " + text) for text in (before, after))
-    runs: list[tuple[str, str | None]] = []
-    for kind, old_start, old_end, start, end in SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
-        gone, written = "".join(old[old_start:old_end]), "".join(new[start:end])
-        runs += [(written, None)] if kind == "equal" else [(gone, REMOVED), (written, ADDED)]
-    return [run for run in runs if run[0]]
