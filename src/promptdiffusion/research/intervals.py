@@ -50,6 +50,10 @@ def bootstrap(rows: Sequence[Any], statistic: Callable[[np.ndarray], Any] = np.m
     return Score(float(statistic(table)), *map(float, found.confidence_interval))
 
 
+def perplexity(losses: Sequence[float]) -> Score:
+    return Score(*map(math.exp, bootstrap(losses)))
+
+
 def distinct_count(items_of_each_text: Sequence[Sequence[Hashable]]) -> Score:
     """A jackknife interval: a bootstrap would repeat texts, and so lower the count it measures."""
     texts_holding = Counter(item for items in items_of_each_text for item in set(items))

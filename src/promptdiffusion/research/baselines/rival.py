@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import torch
@@ -13,8 +14,13 @@ from promptdiffusion.request import Request
 from promptdiffusion.research.baselines.config import RivalConfig
 from promptdiffusion.research.baselines.goals import Goal
 from promptdiffusion.research.baselines.texts import TaggedText
+from promptdiffusion.research.baselines.vocabulary import Vocabulary
+from promptdiffusion.seeds import derive_seed
 from promptdiffusion.settings import Sampling
 from promptdiffusion.training.batches import MixedOrder
+from promptdiffusion.training.optimizers import muon_and_adam
+
+Loss = Callable[[list[Any], torch.Generator], Tensor]  # of a batch
 
 
 @dataclass(frozen=True)
@@ -22,7 +28,7 @@ class Stage:
     name: str  # also the rival's attribute that holds what is trained
     share: float  # of the training time
     order: MixedOrder[Any]
-    loss: Callable[[list[Any], torch.Generator], Tensor]
+    loss: Loss
     optimizers: Callable[[nn.Module], list[Optimizer]]
 
 
@@ -32,6 +38,7 @@ class Rival(nn.Module):
     def __init__(self, config: RivalConfig, runtime: Runtime) -> None:
         super().__init__()
         self.config, self.runtime = config, runtime
+        self.vocabulary = Vocabulary(config.words, config.catalogue.domains)  # empty where it has a tokenizer
 
     @property
     def encodes_texts(self) -> bool:
@@ -47,6 +54,21 @@ class Rival(nn.Module):
 
     def stages(self, texts: Sequence[TaggedText], seed: int) -> list[Stage]:
         raise NotImplementedError
+
+    def stage(
+        self, name: str, share: float, loss: Loss, texts: Sequence[TaggedText], seed: int, rate: float = 3e-3
+    ) -> Stage:
+        """For a network that is trained from scratch. Each domain has steps in proportion to its tokens."""
+        groups = []
+        for domain in sorted({text.source.domain for text in texts}):
+            own = [text for text in texts if text.source.domain == domain]
+            lengths = [*map(self.tokens_of, own)]
+            groups.append((own, lengths, float(sum(lengths))))
+        order = MixedOrder(groups, self.config.shape.batch_tokens, derive_seed(seed, name))
+        return Stage(name, share, order, loss, partial(muon_and_adam, learning_rate=rate))
+
+    def tokens_of(self, text: TaggedText) -> int:
+        return len(text.words) + 2
 
     def finish(self) -> None:
         """Called when it will train no more."""
@@ -69,15 +91,3 @@ class Rival(nn.Module):
         """All but the pretrained weights that stay as they were."""
         frozen = {name for name, weight in self.named_parameters(remove_duplicate=False) if not weight.requires_grad}
         return {name: tensor for name, tensor in self.state_dict().items() if name not in frozen}
-
-
-def by_domain(
-    texts: Sequence[TaggedText], length: Callable[[TaggedText], int], tokens: int, seed: int
-) -> MixedOrder[TaggedText]:
-    """Each domain has steps in proportion to its tokens."""
-    groups = []
-    for domain in sorted({text.source.domain for text in texts}):
-        own = [text for text in texts if text.source.domain == domain]
-        lengths = [length(text) for text in own]
-        groups.append((own, lengths, float(sum(lengths))))
-    return MixedOrder(groups, tokens, seed)

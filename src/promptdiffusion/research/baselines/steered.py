@@ -1,7 +1,6 @@
 """A word-level language model that knows no control, and is steered as it writes. PPLM and FUDGE build on it."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import ClassVar
 
 import torch
@@ -12,13 +11,11 @@ from promptdiffusion.model.runtime import Runtime
 from promptdiffusion.research.baselines.config import RivalConfig
 from promptdiffusion.research.baselines.draws import Draws
 from promptdiffusion.research.baselines.goals import Goal
-from promptdiffusion.research.baselines.rival import Rival, Stage, by_domain
+from promptdiffusion.research.baselines.rival import Loss, Rival, Stage
 from promptdiffusion.research.baselines.texts import TaggedText
 from promptdiffusion.research.baselines.transformer import Cache, Transformer
 from promptdiffusion.research.baselines.vocabulary import END, PAD, Vocabulary
-from promptdiffusion.seeds import derive_seed
 from promptdiffusion.settings import Sampling
-from promptdiffusion.training.optimizers import muon_and_adam
 
 BEST_WORDS = 10  # both methods sample among these
 LANGUAGE_MODEL_SHARE = 0.8
@@ -53,7 +50,6 @@ class Steered(Rival):
 
     def __init__(self, config: RivalConfig, runtime: Runtime) -> None:
         super().__init__(config, runtime)
-        self.vocabulary = Vocabulary(config.words, config.catalogue.domains)
         self.language_model = WordModel(self.vocabulary, config.shape.width, config.shape.layers)
 
     def classifier_loss(self, texts: list[TaggedText], words: Tensor) -> Tensor:
@@ -63,19 +59,13 @@ class Steered(Rival):
         raise NotImplementedError
 
     def stages(self, texts: Sequence[TaggedText], seed: int) -> list[Stage]:
-        def stage(name: str, share: float, loss: Callable[[list[TaggedText], Tensor], Tensor], rate: float) -> Stage:
-            tokens = self.config.shape.batch_tokens
-            return Stage(
-                name,
-                share,
-                by_domain(texts, lambda text: len(text.words) + 2, tokens, derive_seed(seed, name)),
-                lambda batch, _: loss(batch, self.vocabulary.encode(batch).to(self.runtime.device)),
-                partial(muon_and_adam, learning_rate=rate),
-            )
+        def with_words(loss: Callable[[list[TaggedText], Tensor], Tensor]) -> Loss:
+            return lambda batch, _: loss(batch, self.vocabulary.encode(batch).to(self.runtime.device))
 
+        share, rate = LANGUAGE_MODEL_SHARE, self.classifier_rate
         return [
-            stage("language_model", LANGUAGE_MODEL_SHARE, self._language_loss, 2e-3),
-            stage("classifier", 1 - LANGUAGE_MODEL_SHARE, self.classifier_loss, self.classifier_rate),
+            self.stage("language_model", share, with_words(self._language_loss), texts, seed, 2e-3),
+            self.stage("classifier", 1 - share, with_words(self.classifier_loss), texts, seed, rate),
         ]
 
     def write_alike(self, goals: Sequence[Goal], seeds: Sequence[int], sampling: Sampling) -> list[str]:

@@ -1,6 +1,6 @@
 """The rivals by name."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -118,10 +118,13 @@ SYSTEMS = {system.name: system for system in _ALL}
 
 
 def find_system(given: str) -> System:
+    return SYSTEMS[known_name(given, SYSTEMS, "system")]
+
+
+def known_name(given: str, known: Collection[str], what: str) -> str:
     name = given.strip().lower().replace("_", "-")
-    if name not in SYSTEMS:
+    if name not in known:
         raise PromptDiffusionError(
-            f"Unknown system {given[:50]!r}; did you mean {closest(given, SYSTEMS, 1)}? "
-            f"The rivals are {', '.join(SYSTEMS)}."
+            f"Unknown {what} {given[:50]!r}; did you mean {closest(name, known, 1)}? Use {', '.join(known)}."
         )
-    return SYSTEMS[name]
+    return name

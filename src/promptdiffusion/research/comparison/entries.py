@@ -6,10 +6,10 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
-from promptdiffusion.errors import PromptDiffusionError, closest, first_line
+from promptdiffusion.errors import PromptDiffusionError, first_line
 from promptdiffusion.files import read_text
 from promptdiffusion.research.baselines.config import Kind, RivalSampling
-from promptdiffusion.research.baselines.systems import SYSTEMS
+from promptdiffusion.research.baselines.systems import SYSTEMS, known_name
 from promptdiffusion.research.report import OURS
 
 EQUAL_TIME, FAST = "promptdiffusion-equal-time", "promptdiffusion-fast"
@@ -110,9 +110,5 @@ def check_finished(out: Path, shipped_sha256: str, *, is_quick: bool) -> None:
 
 
 def _chosen(given: Sequence[str], known: list[str], what: str) -> list[str]:
-    wanted = {name.strip().lower().replace("_", "-") for name in given}
-    for name in wanted - set(known):
-        raise PromptDiffusionError(
-            f"Unknown {what} {name[:50]!r}; did you mean {closest(name, known, 1)}? Use {', '.join(known)}."
-        )
+    wanted = {known_name(name, known, what) for name in given}
     return [name for name in known if name in wanted or not wanted]

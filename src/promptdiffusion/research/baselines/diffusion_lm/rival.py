@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
 
 import torch
 from torch import Generator, Tensor
@@ -20,12 +19,10 @@ from promptdiffusion.research.baselines.diffusion_lm.variant import Variant
 from promptdiffusion.research.baselines.diffusion_lm.vectors import LearnedVectors, WordVectors
 from promptdiffusion.research.baselines.draws import Draws
 from promptdiffusion.research.baselines.goals import Goal
-from promptdiffusion.research.baselines.rival import Rival, Stage, by_domain
+from promptdiffusion.research.baselines.rival import Rival, Stage
 from promptdiffusion.research.baselines.texts import TaggedText
-from promptdiffusion.research.baselines.vocabulary import END, MASK, PAD, Vocabulary
-from promptdiffusion.seeds import derive_seed
+from promptdiffusion.research.baselines.vocabulary import END, MASK, PAD
 from promptdiffusion.settings import Sampling
-from promptdiffusion.training.optimizers import muon_and_adam
 
 DENOISER_SHARE = 0.85
 CEILING_TEXTS = 200
@@ -35,7 +32,7 @@ _LAST_SIGNAL, _FIRST_SIGNAL = square_root(torch.tensor([1.0, 0.0])).sigmoid().to
 class DiffusionLM(Rival):
     def __init__(self, config: RivalConfig, runtime: Runtime, variant: Variant) -> None:
         super().__init__(config, runtime)
-        self.variant, self.vocabulary = variant, Vocabulary(config.words, config.catalogue.domains)
+        self.variant = variant
         vectors = (
             BertVectors(config, self.vocabulary, runtime, uses_head=variant.uses_head)
             if variant.uses_bert
@@ -68,15 +65,13 @@ class DiffusionLM(Rival):
         return {"words recovered from clean vectors %": 100 * float((found == words)[words != PAD].float().mean())}
 
     def stages(self, texts: Sequence[TaggedText], seed: int) -> list[Stage]:
-        def stage(name: str, share: float, loss: Any) -> Stage:
-            shape = self.config.shape
-            order = by_domain(texts, lambda _: shape.positions, shape.batch_tokens, derive_seed(seed, name))
-            return Stage(name, share, order, loss, partial(muon_and_adam, learning_rate=3e-3))
-
         return [
-            stage("denoiser", DENOISER_SHARE, self._denoiser_loss),
-            stage("classifier", 1 - DENOISER_SHARE, self._classifier_loss),
+            self.stage("denoiser", DENOISER_SHARE, self._denoiser_loss, texts, seed),
+            self.stage("classifier", 1 - DENOISER_SHARE, self._classifier_loss, texts, seed),
         ]
+
+    def tokens_of(self, text: TaggedText) -> int:
+        return self.config.shape.positions
 
     def write_alike(self, goals: Sequence[Goal], seeds: Sequence[int], sampling: Sampling) -> list[str]:
         given = torch.full((len(goals), self.config.shape.positions), FREE, device=self.runtime.device)

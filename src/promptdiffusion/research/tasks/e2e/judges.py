@@ -1,6 +1,5 @@
 """What stands beside every control score: fluency, diversity and copying."""
 
-import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -12,7 +11,7 @@ from promptdiffusion.metrics.matching import ends_sentence
 from promptdiffusion.metrics.overlap import CopyFinder
 from promptdiffusion.metrics.tagger import Tagger
 from promptdiffusion.model.runtime import Runtime
-from promptdiffusion.research.intervals import Score, bootstrap, distinct_count, percentage
+from promptdiffusion.research.intervals import Score, distinct_count, percentage, perplexity
 from promptdiffusion.research.tasks.e2e.control import Output
 from promptdiffusion.research.tasks.e2e.teacher import Teacher
 
@@ -51,7 +50,7 @@ class Judges:
         grams = [trigrams(output.tagged.words) for output in outputs]
         distinct = distinct_count(grams)
         return {
-            "Perplexity": Score(*map(math.exp, bootstrap(self._teacher.score(texts)))),
+            "Perplexity": perplexity(self._teacher.score(texts)),
             "Distinct trigrams": distinct,
             "Distinct %": distinct.as_share_of(sum(map(len, grams))),
             "Copied %": percentage([*map(self._training_texts.has, texts)]),

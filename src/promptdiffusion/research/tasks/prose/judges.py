@@ -1,6 +1,5 @@
 """The measures of texts that each should have one class."""
 
-import math
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -18,7 +17,7 @@ from promptdiffusion.model.outside_models import (
 )
 from promptdiffusion.model.runtime import Runtime
 from promptdiffusion.research.bleu import bleu
-from promptdiffusion.research.intervals import Score, bootstrap, distinct_count, percentage
+from promptdiffusion.research.intervals import Score, bootstrap, distinct_count, percentage, perplexity
 from promptdiffusion.research.tasks.prose.reference import Reference
 
 MODELS = {
@@ -78,7 +77,7 @@ class Judges:
         distinct = distinct_count([grams[row] for row in counted])
         copied = np.maximum(best_rouge_l(texts, sources), of_prompt) >= COPY_ROUGE_L
         return {
-            "Perplexity": Score(*map(math.exp, bootstrap(self.fluency.losses(texts)))),
+            "Perplexity": perplexity(self.fluency.losses(texts)),
             "Words": bootstrap([len(words(text)) for text in texts]),
             "Distinct words": distinct_count([words(texts[row]) for row in counted]),
             "Distinct trigrams": distinct,
