@@ -61,6 +61,17 @@ def test_merging_changes_no_output_and_leaves_bart_alone(decoder, backbone, give
     assert all(map(torch.equal, bart, backbone.bart.parameters()))
 
 
+def test_decoders_on_one_backbone_share_no_adapter_and_save_nothing_of_bart(decoder, backbone, given, tokens):
+    other = Decoder(CONFIG, backbone)
+    before = other.token_losses(tokens, given)
+    decoder.token_losses(tokens, given).sum().backward()
+    decoder.merge_adapters()
+    assert torch.equal(other.token_losses(tokens, given), before)
+    assert all(weight.grad is None for weight in [*other.parameters(), *backbone.bart.parameters()])
+    assert all(weight.grad.any(1).all() for weight in decoder.layers.parameters())
+    assert all(name.startswith("reader.") or name.endswith((".down", ".up")) for name in decoder.state_dict())
+
+
 @torch.no_grad()
 def test_the_cache_gives_what_a_whole_pass_gives(decoder, backbone, given, tokens):
     words, state = backbone.words_so_far(tokens), decoder.start(given)

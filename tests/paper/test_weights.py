@@ -6,7 +6,7 @@ import pytest
 
 from promptdiffusion import PromptDiffusion, Settings
 from promptdiffusion.metrics.matching import ends_sentence, states_value
-from promptdiffusion.paper.fluency import surprise
+from promptdiffusion.paper.writer import PaperWriter
 from promptdiffusion.storage import PAPER_MODEL, PaperFolder
 from promptdiffusion.training.paper.recipes import load_recipe
 
@@ -83,5 +83,7 @@ def test_it_steers_away_from_a_value(paper):
 
 
 def test_with_no_plan_its_decoder_tells_fluent_text_from_jumbled(paper):
-    fluent, jumbled = surprise(paper._model, ["The shop is open all day.", "Day the all shop open is the."])
+    writer = PaperWriter(paper._model, Settings())
+    fluent, jumbled = writer.surprise(["The shop is open all day.", "Day the all shop open is the."])
     assert fluent + 1 < jumbled
+    assert writer.surprise([]) == []

@@ -9,7 +9,6 @@ from promptdiffusion import PromptDiffusion, Request, Settings
 from promptdiffusion.diffusion.guidance import anchored, watched
 from promptdiffusion.diffusion.process import scales
 from promptdiffusion.diffusion.samplers import SAMPLERS
-from promptdiffusion.paper.search import top_tokens
 from promptdiffusion.paper.writer import PaperWriter
 from promptdiffusion.writing.drawing import MAX_DRAWS
 
@@ -154,13 +153,6 @@ def test_bad_input_gets_one_line(cli, multitask_folder, arguments, message):
     status, out, log = cli(*arguments, "--model", multitask_folder)
     assert (status, out, log.count("\n")) == (1, "", 1)
     assert message in log
-
-
-@pytest.mark.parametrize("count", [1, 4, 128])
-def test_top_tokens_equal_topk(count):
-    logits = torch.randn(3, 5003, generator=torch.Generator().manual_seed(0))
-    logits[0, -1], logits[1, 200:] = 9, -torch.inf
-    assert all(map(torch.equal, top_tokens(logits, count), logits.topk(count)))
 
 
 def test_the_fast_path_keeps_to_its_shortlist_only_for_plain_records(multitask_folder):

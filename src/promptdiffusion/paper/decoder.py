@@ -1,6 +1,6 @@
 """BART's decoder, adapted to write a latent out as text."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import partial
@@ -9,13 +9,13 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, linear
-from transformers import DynamicCache, EncoderDecoderCache
 
-from promptdiffusion.paper.adapters import adapter_weights, add_adapters, merge_adapters
+from promptdiffusion.model.batching import group_by_length
 from promptdiffusion.paper.backbone import Backbone
 from promptdiffusion.paper.config import CodecConfig
 from promptdiffusion.paper.latent_reader import DecoderInput, LatentReader, Reading
 
+BATCH_TOKENS = 512  # whose logits are held together
 # Each adapter's stored name, and the layers that share it. Checkpoints number the optimizer's state in this order.
 ADAPTERS = {
     "query_key_value": ("self_attn.q_proj", "self_attn.k_proj", "self_attn.v_proj"),
@@ -35,7 +35,7 @@ class DecoderState:
     reading: Reading
     memory: Tensor  # [B, S, H]: the plan and the wording
     memory_mask: Tensor | None
-    cache: EncoderDecoderCache
+    cache: Any
 
     def keep(self, rows: Tensor) -> None:
         self.reading, self.memory = self.reading.select(rows), self.memory[rows]
@@ -47,6 +47,9 @@ class Decoder(nn.Module):
     """Its state is the reader and the adapters. BART's modules are no part of it, so they are never saved."""
 
     def __init__(self, config: CodecConfig, backbone: Backbone) -> None:
+        # Slow to import, and the default model starts without `peft` and `transformers`.
+        from promptdiffusion.paper.adapters import adapter_weights, add_adapters, merge_adapters
+
         super().__init__()
         self.backbone, self.max_tokens = backbone, config.max_tokens
         # Several models may use one backbone, so each adapts its own copy of the modules, over the same weights.
@@ -64,6 +67,8 @@ class Decoder(nn.Module):
         self._shortlist: tuple[Tensor, Tensor] | None = None
 
     def start(self, given: DecoderInput) -> DecoderState:
+        from transformers import DynamicCache, EncoderDecoderCache
+
         reading, cache = self.reader.start(given), EncoderDecoderCache(DynamicCache(), DynamicCache())
         return DecoderState(reading, *self.reader.memory(given, reading), cache)
 
@@ -104,6 +109,14 @@ class Decoder(nn.Module):
         logits, targets = self.logits(self.forced_states(tokens, given)), self.backbone.teacher_forced(tokens)[2]
         losses = cross_entropy(logits.flatten(0, 1), targets.flatten(), reduction="none").view_as(targets)
         return losses * (targets != self.backbone.pad_id)
+
+    def mean_losses(self, ids: Sequence[Sequence[int]], given: DecoderInput) -> list[float]:
+        """Each text's loss a token."""
+        losses: dict[int, float] = {}
+        for rows in group_by_length(range(len(ids)), [len(row) + 1 for row in ids], BATCH_TOKENS):
+            totals = self.token_losses(self.backbone.pad([ids[row] for row in rows]), given.select(rows)).sum(1)
+            losses |= {row: total / (len(ids[row]) + 1) for row, total in zip(rows, totals.tolist(), strict=True)}
+        return [losses[row] for row in range(len(ids))]
 
 
 def _nudge_layer(index: int, _: nn.Module, inputs: tuple[Any, ...], keywords: dict[str, Any]) -> tuple[Any, Any]:

@@ -116,12 +116,8 @@ class LatentReader(nn.Module):
         countdown = (words_left + COUNTDOWN_OFFSET) * (reading.word_count[:, None] > 0)
         wanted = reading.summary[:, None] + self.read_skeleton(window) + self.read_countdown(countdown)
         inputs = (wanted + self.read_token(normalise(embedded))).to(reading.said.dtype)
-        if inputs.shape[1] == 1 and inputs.dtype == torch.float32:  # the layer would lay its weights out afresh
-            said = torch.lstm_cell(inputs[:, 0], reading.said.unbind(1), *self.keep_place.parameters())
-            place, reading.said = said[0][:, None], torch.stack(said, 1)
-        else:
-            place, said = self.keep_place(inputs, tuple(reading.said.transpose(0, 1).contiguous().chunk(2)))
-            reading.said = torch.cat(said).transpose(0, 1).to(inputs.dtype)
+        place, said = self.keep_place(inputs, tuple(reading.said.transpose(0, 1).contiguous().chunk(2)))
+        reading.said = torch.cat(said).transpose(0, 1).to(inputs.dtype)
         return normalise(place + self.mix(torch.cat([place, inputs], -1)))
 
     def nudges(self, cues: Tensor) -> tuple[Tensor, ...]:

@@ -5,12 +5,10 @@ from collections.abc import Callable, Sequence
 from torch import Tensor
 
 from promptdiffusion.metrics.matching import has_phrase
-from promptdiffusion.model.batching import group_by_length
 from promptdiffusion.paper.decoder import Decoder
 from promptdiffusion.paper.latent_reader import DecoderInput
 
 PLACES = 4  # that are written out for each phrase
-BATCH_TOKENS = 512  # whose logits are held together
 
 Continue = Callable[[Sequence[int], Sequence[Sequence[int]]], list[str]]  # these rows of the batch, from these openings
 
@@ -32,7 +30,7 @@ def with_phrases(
         if not rows:
             break
         written = go_on(rows, openings)
-        losses = _mean_losses(decoder, given.select(rows), written)
+        losses = decoder.mean_losses(backbone.tokenize(written), given.select(rows))
         for _, row, text, opening in sorted(zip(losses, rows, written, openings, strict=True), reverse=True):
             texts[row], settled[row] = text, len(backbone.tokenize([backbone.detokenize(opening)])[0])
     return texts
@@ -45,11 +43,3 @@ def _best_places(decoder: Decoder, given: DecoderInput, tokens: list[int], earli
     is_gap = (decoder.backbone.has_space[padded[0]] | (padded[0] == decoder.backbone.full_stop_id)).tolist()
     places = [*(place for place in range(earliest, len(tokens)) if is_gap[place]), len(tokens)]
     return sorted(places, key=lambda place: -likelihoods[place])[:PLACES]
-
-
-def _mean_losses(decoder: Decoder, given: DecoderInput, texts: Sequence[str]) -> list[float]:
-    ids, losses = decoder.backbone.tokenize(texts), dict[int, float]()
-    for rows in group_by_length(range(len(ids)), [len(row) + 1 for row in ids], BATCH_TOKENS):
-        totals = decoder.token_losses(decoder.backbone.pad([ids[row] for row in rows]), given.select(rows)).sum(1)
-        losses |= {row: total / (len(ids[row]) + 1) for row, total in zip(rows, totals.tolist(), strict=True)}
-    return [losses[row] for row in range(len(ids))]

@@ -11,7 +11,6 @@ from promptdiffusion.paper.latent_reader import DecoderInput
 from promptdiffusion.seeds import seeded_generator
 
 TOP_K = 128
-GROUP_TOKENS = 16
 SEARCHED_WORDS = 10  # enough for a last clause
 SPARE_TOKENS = 16  # past the longest training text; only a decoder stuck in a loop gets this far
 
@@ -107,24 +106,10 @@ def _finish_word(logits: Tensor, rows: Tensor, last: Tensor, backbone: Backbone)
     logits[rows] = logits[rows].masked_fill(~allowed, -torch.inf)
 
 
-def top_tokens(logits: Tensor, count: int) -> tuple[Tensor, Tensor]:
-    """As `topk`, and several times faster on a CPU: the best tokens all lie in the groups with the best maxima."""
-    groups = logits.shape[1] // GROUP_TOKENS
-    if groups < 2 * count:
-        return logits.topk(count)
-    whole = groups * GROUP_TOKENS
-    best = logits[:, :whole].unflatten(1, (GROUP_TOKENS, groups)).amax(1).topk(count, sorted=False).indices
-    members = (best[..., None] + torch.arange(0, whole, groups, device=logits.device)).flatten(1)
-    rest = torch.arange(whole, logits.shape[1], device=logits.device).expand(len(logits), -1)
-    candidates = torch.cat([members, rest], 1)
-    scores, places = logits.gather(1, candidates).topk(count)
-    return scores, candidates.gather(1, places)
-
-
 def _sample(logits: Tensor, temperature: float, min_p: float, draws: Tensor) -> Tensor:
     if temperature == 0:
-        return top_tokens(logits, 1)[1][:, 0]
-    best, candidates = top_tokens(logits, TOP_K)
+        return logits.argmax(-1)
+    best, candidates = logits.topk(TOP_K)
     weights = ((best - best[:, :1]) / max(temperature, 1e-6)).exp()
     cumulative = (weights * (weights >= min_p)).cumsum(-1)
     choice = (cumulative < draws[:, None] * cumulative[:, -1:]).sum(-1, keepdim=True)
@@ -135,7 +120,7 @@ def _continuations(logits: Tensor, searched: Tensor, settled: Tensor, beams: int
     """Log-likelihoods and tokens `[rows, beams]`. A row that is not searched has its settled token alone, for free."""
     gains, candidates = logits.new_full((len(logits), beams), -torch.inf), settled[:, None].repeat(1, beams)
     gains[:, 0] = 0.0
-    gains[searched], candidates[searched] = top_tokens(logits[searched].log_softmax(-1), beams)
+    gains[searched], candidates[searched] = logits[searched].log_softmax(-1).topk(beams)
     return gains, candidates
 
 

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from contextlib import nullcontext
 from functools import partial
 from itertools import zip_longest
 from typing import NamedTuple
@@ -17,7 +16,6 @@ from promptdiffusion.diffusion.samplers import SAMPLERS, estimate, sample
 from promptdiffusion.diffusion.schedules import SCHEDULES, noise_levels
 from promptdiffusion.model.layers import normalise
 from promptdiffusion.paper.editing import PURE_NOISE, Edit, loses_name
-from promptdiffusion.paper.fluency import surprise
 from promptdiffusion.paper.latent_reader import PLAN_LOG_SNR, WORDING_LOG_SNR, DecoderInput
 from promptdiffusion.paper.model import PaperModel
 from promptdiffusion.paper.own_names import OwnNames
@@ -117,8 +115,15 @@ class PaperWriter:
             sides = [model.denoiser.bind(model.prompt_encoder(p), mask) for p in (prompts, [Prompt()] * len(prompts))]
             return estimate(classifier_free(sides[0], sides[1], EXPECTED_GUIDANCE), blank, torch.tensor(EXPECTED_AT))
 
+    @torch.no_grad()
     def surprise(self, texts: Sequence[str]) -> list[float]:
-        return surprise(self._model, texts)
+        """Each text's loss a token. With a blank plan, the decoder knows only the manner of its training texts."""
+        backbone, codec = self._model.backbone, self._model.config.codec
+        ids = [row[: codec.max_tokens] for row in backbone.tokenize(texts)] if texts else []
+        blank = torch.zeros(len(ids), *self._model.plan_shape, device=backbone.runtime.device)
+        given = self.decoder_input(blank, [Prompt()] * len(ids), Sampling(plan_log_snr=min(PLAN_LOG_SNR)))
+        with backbone.runtime.autocast():
+            return self._model.codec.decoder.mean_losses(ids, given)
 
     def warn(self, requests: Sequence[Request], own_texts: Sequence[str]) -> None:
         shown = {text for request in requests for text in request.texts}
@@ -132,8 +137,7 @@ class PaperWriter:
 
     def _warn_of_long_texts(self, texts: Iterable[str], one: str, several: str) -> None:
         limit = self._model.config.codec.max_tokens
-        excess = [len(self._model.backbone.tokenize([text])[0]) - limit for text in texts]
-        if cut := [tokens for tokens in excess if tokens > 0]:
+        if cut := [count - limit for count in self._model.backbone.count_tokens([*texts]) if count > limit]:
             which, by = (one, "by") if len(cut) == 1 else (f"{len(cut):,} {several}", "by up to")
             notify(f"{which} cut to the model's limit of {limit} tokens, {by} {max(cut):,} tokens.")
 
@@ -199,15 +203,10 @@ class PaperWriter:
         sampler = self._settings.sampler if callable(self._settings.sampler) else SAMPLERS[sampling.sampler]
         schedule, shape = SCHEDULES[model.config.denoiser.schedule], (*mask.shape, codec.latent_width)
         if edit is None:
-            # Guidance pushes vectors off the sphere on which the codec's latents lie.
-            return (
-                normalise(sample(sampler, denoiser, noise_levels(schedule, sampling.steps), noise, shape))
-                * mask[..., None]
-            )
-        source = encoder.plan(*encoder.read(sources))
-        z0 = sample(
-            sampler, anchored(denoiser, source, PURE_NOISE), edit.levels(schedule, sampling.steps), noise, shape
-        )
+            z0 = sample(sampler, denoiser, noise_levels(schedule, sampling.steps), noise, shape)
+            return normalise(z0) * mask[..., None]  # guidance pushes vectors off the sphere on which latents lie
+        source, levels = encoder.plan(*encoder.read(sources)), edit.levels(schedule, sampling.steps)
+        z0 = sample(sampler, anchored(denoiser, source, PURE_NOISE), levels, noise, shape)
         return edit.with_subject(normalise(z0), source, codec.gist_vectors)
 
     def _steered(
@@ -258,16 +257,15 @@ class PaperWriter:
         pieces = {word: self._model.backbone.tokenize([word])[0] for word in every}
         quotas = {ids[0]: int(word in placeholders) for word, ids in pieces.items() if len(ids) == 1}
         penalty = sampling.repeat_penalty * (1 - sampling.closeness)  # a copy repeats what its source repeats
-        with torch.inference_mode() if self._model.is_fast else nullcontext():
-            return decode(
-                codec.decoder,
-                given,
-                seeds,
-                beams=sampling.beams,
-                temperature=sampling.temperature,
-                min_p=sampling.min_p,
-                repeat_costs=penalty * codec.encoder.gist.token_weights if penalty else None,
-                openings=openings,
-                quotas=quotas,
-                shortlisted=shortlisted,
-            )
+        return decode(
+            codec.decoder,
+            given,
+            seeds,
+            beams=sampling.beams,
+            temperature=sampling.temperature,
+            min_p=sampling.min_p,
+            repeat_costs=penalty * codec.encoder.gist.token_weights if penalty else None,
+            openings=openings,
+            quotas=quotas,
+            shortlisted=shortlisted,
+        )

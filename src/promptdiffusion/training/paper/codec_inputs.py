@@ -11,7 +11,7 @@ from torch import Tensor
 from promptdiffusion.diffusion.process import add_noise
 from promptdiffusion.paper.codec import Codec
 from promptdiffusion.paper.latent_reader import PLAN_LOG_SNR, WORDING_LOG_SNR, DecoderInput
-from promptdiffusion.training.paper.encoded_corpus import EncodedText, padded_states
+from promptdiffusion.training.paper.encoded_corpus import EncodedText, states_and_tokens
 
 SKELETON_LOG_SNR = (1.0, 4.0)
 # The shares with a skeleton and with a length. Prose is harder to write, so more of it comes with neither.
@@ -36,14 +36,13 @@ class CodecInputs:
 
     def encode(self, texts: Sequence[EncodedText]) -> tuple[Tensor, Tensor, Tensor]:
         """The tokens, the clean plan and the clean skeleton."""
-        tokens = self._backbone.pad([text.ids for text in texts])
-        states = padded_states(texts, tokens.device)
+        states, tokens = states_and_tokens(texts, self._backbone)
         return tokens, self._encoder.plan(states, tokens), self._encoder.skeleton(states, tokens)
 
     def with_wording(
-        self, texts: Sequence[EncodedText], tokens: Tensor, given: DecoderInput, generator: torch.Generator
+        self, texts: Sequence[EncodedText], given: DecoderInput, generator: torch.Generator
     ) -> DecoderInput:
-        wording = self._encoder.wording(padded_states(texts, tokens.device), tokens)
+        wording = self._encoder.wording(*states_and_tokens(texts, self._backbone))
         log_snr = torch.empty(len(texts)).uniform_(*WORDING_LOG_SNR, generator=generator).to(wording)
         return given.worded(wording, torch.randn(wording.shape, generator=generator).to(wording), log_snr)
 
@@ -65,11 +64,9 @@ class CodecInputs:
             if word_counts[row] and (other := self._stand_in(text, rng)):
                 stand_ins[row] = other
         if stand_ins:
-            others = list(stand_ins.values())
-            tokens = self._backbone.pad([text.ids for text in others])
             with torch.no_grad():
-                other_plans = self._encoder.plan(padded_states(others, tokens.device), tokens)
-            plan = plan.index_copy(0, tokens.new_tensor(list(stand_ins)), other_plans)
+                others = self._encoder.plan(*states_and_tokens([*stand_ins.values()], self._backbone))
+            plan = plan.index_copy(0, torch.tensor([*stand_ins], device=plan.device), others)
         is_given = skeleton.any(-1, keepdim=True) & torch.tensor(has_skeleton, device=plan.device)[:, None, None]
         # Detached, or the skeleton would learn to hold the words themselves.
         skeleton = noised(skeleton.detach(), SKELETON_LOG_SNR, generator)[0] * is_given

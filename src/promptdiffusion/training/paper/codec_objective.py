@@ -12,15 +12,15 @@ from promptdiffusion.paper.codec import Codec
 from promptdiffusion.paper.latent_reader import PLAN_LOG_SNR, DecoderInput
 from promptdiffusion.paper.search import decode
 from promptdiffusion.request import POS_TAGS
-from promptdiffusion.seeds import derive_seed, seeded_generator
+from promptdiffusion.seeds import seeded_generator
 from promptdiffusion.training.batches import MixedOrder
 from promptdiffusion.training.loop import Objective
 from promptdiffusion.training.optimizers import muon_and_adam
 from promptdiffusion.training.paper.candidates import CandidateDraws
 from promptdiffusion.training.paper.codec_inputs import CodecInputs, noised
 from promptdiffusion.training.paper.encoded_corpus import EncodedText, by_corpus, padded_tags
+from promptdiffusion.training.paper.job import Stage
 from promptdiffusion.training.paper.overruns import candidate_logits, losses_with_overruns
-from promptdiffusion.training.paper.recipes import StageRecipe
 
 TAGGING_LOG_SNR = (-1.0, 1.0)  # noisier than the decoder's, to push the tags well apart
 ATTRIBUTE_WEIGHT = 0.2
@@ -58,19 +58,11 @@ class CodecObjective(Objective):
     overfull_share = 0.0  # of controlled texts, offered a plan with more facts than they have room for
     most_candidates: int
 
-    def __init__(
-        self,
-        codec: Codec,
-        train: Sequence[EncodedText],
-        validation: Sequence[EncodedText],
-        recipe: StageRecipe,
-        seed: int,
-    ) -> None:
+    def __init__(self, codec: Codec, stage: Stage) -> None:
         super().__init__()
-        self._inputs, self._backbone = CodecInputs(codec, train, self.overfull_share), codec.decoder.backbone
-        self._validation, self._recipe = validation, recipe
-        self._seed = derive_seed(seed, self.name)
-        corpora = by_corpus(train)
+        self._inputs, self._backbone = CodecInputs(codec, stage.train, self.overfull_share), codec.decoder.backbone
+        self._validation, self._recipe, self._seed = stage.validation, stage.recipe, stage.seed
+        corpora, recipe = by_corpus(stage.train), stage.recipe
         groups = [(own, [len(text.tokens) for text in own], recipe.share_of(name)) for name, own in corpora.items()]
         self._order = MixedOrder(groups, recipe.batch_tokens, self._seed)
         size, end = self._backbone.vocabulary_size, self._backbone.end_id
@@ -128,16 +120,8 @@ class LatentObjective(CodecObjective):
     name = "latent"
     most_candidates = 3000
 
-    def __init__(
-        self,
-        codec: Codec,
-        read_outs: ReadOuts,
-        train: Sequence[EncodedText],
-        validation: Sequence[EncodedText],
-        recipe: StageRecipe,
-        seed: int,
-    ) -> None:
-        super().__init__(codec, train, validation, recipe, seed)
+    def __init__(self, codec: Codec, stage: Stage, read_outs: ReadOuts) -> None:
+        super().__init__(codec, stage)
         self.encoder, self.reader, self.read_outs = codec.encoder, codec.decoder.reader, read_outs
 
     def forward(self, step: int) -> Tensor:
@@ -170,15 +154,8 @@ class DecoderObjective(CodecObjective):
     overfull_share = 0.25
     most_candidates = 7000
 
-    def __init__(
-        self,
-        codec: Codec,
-        train: Sequence[EncodedText],
-        validation: Sequence[EncodedText],
-        recipe: StageRecipe,
-        seed: int,
-    ) -> None:
-        super().__init__(codec, train, validation, recipe, seed)
+    def __init__(self, codec: Codec, stage: Stage) -> None:
+        super().__init__(codec, stage)
         self.decoder = codec.decoder
 
     def forward(self, step: int) -> Tensor:
@@ -188,7 +165,7 @@ class DecoderObjective(CodecObjective):
             tokens, plan, skeleton = self._inputs.encode(texts)
         given = self._inputs.blur(texts, plan, skeleton, generator)
         if torch.rand(1, generator=generator) < (RECORD_WORDED_SHARE if texts[0].source.record else WORDED_SHARE):
-            given = self._inputs.with_wording(texts, tokens, given, generator)
+            given = self._inputs.with_wording(texts, given, generator)
         # A sample seldom holds the one rare token that is wrongly likely, so the last steps score them all.
         candidates = draws.draw(self._targets(tokens), generator, everything=done >= WHOLE_VOCABULARY_FROM)
         if done < OVERRUNS_FROM:  # until then, every text goes to teaching it to write

@@ -35,7 +35,7 @@ def corpus_job(
     bart = Backbone(lasting_name(backbone or (donor.config.backbone if donor else DEFAULT_BACKBONE)), runtime)
     corpora = [open_corpus(name, data_dir, run.folder.resumes_format_2) for name in dict.fromkeys(chosen.corpora)]
     texts = [text for corpus in corpora for text in training_texts(corpus, chosen.variants, chosen.placeholders, seed)]
-    fitting = _fitting(texts, chosen.codec.max_tokens, bart)
+    fitting = fitting_texts(texts, chosen.codec.max_tokens, bart)
     random.Random(seed).shuffle(fitting)
     dev = [text for corpus in corpora for text in spread(corpus.dev, VALIDATION_TEXTS)]
 
@@ -53,7 +53,7 @@ def corpus_job(
         bart,
         [text for text, _ in fitting],
         [tokens for _, tokens in fitting],
-        [text for text, _ in _fitting(dev, chosen.codec.max_tokens, bart)],
+        [text for text, _ in fitting_texts(dev, chosen.codec.max_tokens, bart)],
         digest_of(text for text in texts if not text.is_variant),
         record,
         labeller,
@@ -61,7 +61,7 @@ def corpus_job(
     )
 
 
-def _fitting(texts: list[LabelledText], limit: int, backbone: Backbone) -> list[tuple[LabelledText, int]]:
+def fitting_texts(texts: Sequence[LabelledText], limit: int, backbone: Backbone) -> list[tuple[LabelledText, int]]:
     counted = zip(texts, backbone.count_tokens([text.text for text in texts]), strict=True)
     kept = [(text, tokens) for text, tokens in counted if tokens <= limit]
     if not kept:

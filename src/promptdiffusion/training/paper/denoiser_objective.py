@@ -16,10 +16,10 @@ from promptdiffusion.seeds import derive_seed, seeded_generator
 from promptdiffusion.training.batches import MixedOrder
 from promptdiffusion.training.loop import Objective
 from promptdiffusion.training.optimizers import muon_and_adam
-from promptdiffusion.training.paper.encoded_corpus import EncodedText, by_corpus, padded_states
+from promptdiffusion.training.paper.encoded_corpus import EncodedText, by_corpus, states_and_tokens
+from promptdiffusion.training.paper.job import Stage
 from promptdiffusion.training.paper.plans import Plans
 from promptdiffusion.training.paper.prompt_draws import PromptDraws
-from promptdiffusion.training.paper.recipes import StageRecipe
 
 # Of the steps. The others hold plans alone, which are several times cheaper.
 RECORD_SKELETON_SHARE, PROSE_SKELETON_SHARE = 0.3, 0.08
@@ -31,25 +31,17 @@ class DenoiserObjective(Objective):
     name = "denoiser"
 
     def __init__(
-        self,
-        model: PaperModel,
-        plans: Plans,
-        draws: PromptDraws,
-        train: Sequence[EncodedText],
-        validation: Sequence[EncodedText],
-        recipe: StageRecipe,
-        seed: int,
-        sample: Callable[[], str],
+        self, model: PaperModel, stage: Stage, plans: Plans, draws: PromptDraws, sample: Callable[[], str]
     ) -> None:
         super().__init__()
         self.denoiser, self._backbone, self._skeleton = model.denoiser, model.backbone, model.codec.encoder.skeleton
         joined = model.config.denoiser.prompt_style == "joined"
         self._prompt_encoder = PromptEncoder(model.codec, joined=joined, known_plans=plans)
         self._plans, self._draws, self._sample = plans, draws, sample
-        self._validation, self._recipe = validation, recipe
-        self._seed, self._plan_vectors = derive_seed(seed, self.name), model.config.codec.plan_vectors
+        self._validation, self._recipe, self._seed = stage.validation, stage.recipe, stage.seed
+        self._plan_vectors, recipe = model.config.codec.plan_vectors, stage.recipe
         groups, self._has_skeleton = [], []
-        for name, own in by_corpus(train).items():
+        for name, own in by_corpus(stage.train).items():
             share = RECORD_SKELETON_SHARE if own[0].source.record else PROSE_SKELETON_SHARE
             for with_skeleton, texts in ((True, [text for text in own if text.tags]), (False, own)):
                 if texts:
@@ -79,7 +71,7 @@ class DenoiserObjective(Objective):
         z0 = torch.stack([self._plans[text.source.text] for text in texts])
         if with_skeleton:
             with torch.no_grad():
-                skeletons = self._skeleton(padded_states(texts, z0.device), self._backbone.pad([t.ids for t in texts]))
+                skeletons = self._skeleton(*states_and_tokens(texts, self._backbone))
             z0 = torch.cat([z0, skeletons], 1)
         mask = z0.any(-1)
 
@@ -90,8 +82,6 @@ class DenoiserObjective(Objective):
         context = self.denoiser.read(self._prompt_encoder(prompts), mask)
         output = self.denoiser(add_noise(z0, eps, log_snr), log_snr, context)
         errors = (output - training_target(self.denoiser.config.prediction, z0, eps, log_snr)).square().mean(-1)
-        plan_vectors = self._plan_vectors
-        loss = errors[:, :plan_vectors].mean()
-        return (
-            loss + SKELETON_WEIGHT * errors[:, plan_vectors:][mask[:, plan_vectors:]].mean() if with_skeleton else loss
-        )
+        size = self._plan_vectors
+        loss = errors[:, :size].mean()
+        return loss + SKELETON_WEIGHT * errors[:, size:][mask[:, size:]].mean() if with_skeleton else loss

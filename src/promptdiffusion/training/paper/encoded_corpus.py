@@ -108,8 +108,10 @@ def by_corpus(texts: Sequence[EncodedText]) -> dict[str, list[EncodedText]]:
     return dict(corpora)
 
 
-def padded_states(texts: Sequence[EncodedText], device: torch.device) -> Tensor:
-    return pad_sequence([torch.tensor(text.states) for text in texts], batch_first=True).to(device).float()
+def states_and_tokens(texts: Sequence[EncodedText], backbone: Backbone) -> tuple[Tensor, Tensor]:
+    """`[B, T, H]` and `[B, T]`, as the codec's encoder takes them."""
+    states = pad_sequence([torch.tensor(text.states) for text in texts], batch_first=True)
+    return states.to(backbone.runtime.device).float(), backbone.pad([text.ids for text in texts])
 
 
 def padded_tags(texts: Sequence[EncodedText], words: int, device: torch.device) -> Tensor:

@@ -3,13 +3,21 @@
 import hashlib
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from promptdiffusion.data.corpus import LabelledText
 from promptdiffusion.metrics.tagger import Tagger
 from promptdiffusion.paper.backbone import Backbone
 from promptdiffusion.storage import PaperFolder
-from promptdiffusion.training.paper.recipes import Recipe
+from promptdiffusion.training.paper.encoded_corpus import EncodedText
+from promptdiffusion.training.paper.recipes import Recipe, StageRecipe
+
+
+class Stage(NamedTuple):
+    recipe: StageRecipe
+    train: Sequence[EncodedText]
+    validation: Sequence[EncodedText]
+    seed: int
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from promptdiffusion.model.batching import group_by_length
 from promptdiffusion.paper.codec import Codec
-from promptdiffusion.training.paper.encoded_corpus import EncodedText, padded_states
+from promptdiffusion.training.paper.encoded_corpus import EncodedText, states_and_tokens
 
 BATCH_TOKENS = 4096
 NEIGHBOURS = 3
@@ -27,9 +27,8 @@ class Plans(Mapping[str, Tensor]):
             shape = (len(texts), config.plan_vectors, config.latent_width)
             self._table = np.asarray(np.memmap(file, np.float32, "w+", shape=shape))
         for batch in group_by_length(range(len(texts)), [len(text.tokens) for text in texts], BATCH_TOKENS):
-            some = [texts[row] for row in batch]
             with backbone.runtime.autocast():
-                plans = codec.encoder.plan(padded_states(some, self._device), backbone.pad([t.ids for t in some]))
+                plans = codec.encoder.plan(*states_and_tokens([texts[row] for row in batch], backbone))
             self._table[batch] = plans.cpu().numpy()
 
     def __getitem__(self, text: str) -> Tensor:

@@ -19,7 +19,7 @@ from promptdiffusion.training.loop import Objective
 from promptdiffusion.training.paper.codec_objective import DecoderObjective, LatentObjective, ReadOuts
 from promptdiffusion.training.paper.denoiser_objective import DenoiserObjective
 from promptdiffusion.training.paper.encoded_corpus import OWN_TEXTS, EncodedText, by_corpus
-from promptdiffusion.training.paper.job import Job
+from promptdiffusion.training.paper.job import Job, Stage
 from promptdiffusion.training.paper.plans import Plans
 from promptdiffusion.training.paper.prompt_draws import PromptDraws
 from promptdiffusion.training.paper.recipes import Recipe
@@ -73,14 +73,15 @@ class StagedModel:
             staged.model.codec.load_state_dict(donor.codec.state_dict())
         return staged
 
-    def objective(self, stage: str, *, steps: int | None = None, texts: int | None = None) -> Objective:
+    def objective(self, name: str, *, steps: int | None = None, texts: int | None = None) -> Objective:
         """Call it when the stage begins: the denoiser's targets come from the codec as it then is."""
-        model, train, recipe = self.model, self._train[:texts], getattr(self._recipe.stages, stage)
+        model, train, recipe = self.model, self._train[:texts], getattr(self._recipe.stages, name)
         recipe = recipe.model_copy(update={"steps": steps or recipe.steps})
-        if stage == "latent":
-            return LatentObjective(model.codec, self._read_outs, train, self._validation, recipe, self._seed)
-        if stage == "decoder":
-            return DecoderObjective(model.codec, train, self._validation, recipe, self._seed)
+        stage = Stage(recipe, train, self._validation, derive_seed(self._seed, name))
+        if name == "latent":
+            return LatentObjective(model.codec, stage, self._read_outs)
+        if name == "decoder":
+            return DecoderObjective(model.codec, stage)
         plans, sources = Plans(model.codec, [*train, *self._validation]), [text.source for text in train]
         # E2E says each thing many times over, so a record's neighbours would tell no more than the text itself.
         prose, block = [text for text in sources if not text.record], NEIGHBOUR_BLOCK
@@ -89,7 +90,7 @@ class StagedModel:
         neighbours = plans.nearest([text.text for text in prose], block)
         joined = model.config.denoiser.prompt_style == "joined"
         draws = PromptDraws(sources, neighbours, PLACEHOLDERS, one_example=joined)
-        return DenoiserObjective(model, plans, draws, train, self._validation, recipe, self._seed, self._sample)
+        return DenoiserObjective(model, stage, plans, draws, self._sample)
 
     def _sample(self) -> str:
         attributes = dict(list(self._train[0].source.stated.items())[:2])

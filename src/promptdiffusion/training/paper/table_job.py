@@ -60,54 +60,48 @@ class PaperStart:
         )
 
     def job(self, own: OwnTable, fitted: FittedTexts, reading: Reading, seed: int) -> InStages:
-        return InStages(table_job(own, fitted, reading, self, seed))
+        train, validation = split(own, fitted, seed)
+        digest, inherited = digest_of(fitted.texts), self.donor.config.training if self.donor else {}
+
+        def record(used: Sequence[LabelledText]) -> dict[str, Any]:
+            return {
+                "table": {"texts": len(used), "held_out": len(validation), "privacy": own.privacy(reading)},
+                "started_from": self.donor and self.donor.weights_sha256,
+                "human_texts": inherited.get("human_texts", {}),  # their terms carry over
+            }
+
+        job = Job(
+            self.recipe,
+            self.backbone,
+            [fitted.texts[index] for index in train],
+            [fitted.tokens[index] for index in train],
+            [fitted.texts[index] for index in validation],
+            digest,
+            record,
+            donor=self.donor,
+            adapts=self.donor is not None,
+        )
+        return InStages(job)
 
     def estimate(self, own: OwnTable, fitted: FittedTexts, reading: Reading) -> str:
-        return _estimate(table_job(own, fitted, reading, self, 0))
+        """From timing a few steps on some of the texts."""
+        job = self.job(own, fitted, reading, 0).job
+        chosen, runtime = spread(range(len(job.texts)), PROBE_TEXTS), job.backbone.runtime
+        probe = replace(job, texts=[job.texts[i] for i in chosen], tokens=[job.tokens[i] for i in chosen])
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+            started = time.monotonic()
+            encoded = encode_corpus(probe.texts, job.backbone, None, Path(scratch))
+            seconds = (time.monotonic() - started) * sum(job.tokens) / sum(probe.tokens)
+            # Repeated, to fill batches as the whole table would.
+            staged = StagedModel.of(probe, (encoded * 10)[: len(job.texts)], encoded[:1], 0)
+            for stage, steps in job.stage_steps(1).items():
+                seconds += steps * seconds_per_step(staged.objective(stage), runtime, PROBE_STEPS) / (1 - REVIEW_SHARE)
+        size = as_size(sum(job.tokens) * token_layout(job.backbone).itemsize)
+        return (
+            f"Training on {len(job.texts):,} texts will take up to about {max(seconds / 60, 1):,.0f} min here "
+            f"({runtime.device.type}, {runtime.precision}), and {size} of disk for the encoded texts."
+        )
 
     @property
     def backbone_name(self) -> str:
         return self.backbone.name
-
-
-def _estimate(job: Job) -> str:
-    """From timing a few steps on some of the texts."""
-    chosen, runtime = spread(range(len(job.texts)), PROBE_TEXTS), job.backbone.runtime
-    probe = replace(job, texts=[job.texts[i] for i in chosen], tokens=[job.tokens[i] for i in chosen])
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        started = time.monotonic()
-        encoded = encode_corpus(probe.texts, job.backbone, None, Path(scratch))
-        seconds = (time.monotonic() - started) * sum(job.tokens) / sum(probe.tokens)
-        # Repeated, to fill batches as the whole table would.
-        staged = StagedModel.of(probe, (encoded * 10)[: len(job.texts)], encoded[:1], 0)
-        for stage, steps in job.stage_steps(1).items():
-            seconds += steps * seconds_per_step(staged.objective(stage), runtime, PROBE_STEPS) / (1 - REVIEW_SHARE)
-    size = as_size(sum(job.tokens) * token_layout(job.backbone).itemsize)
-    return (
-        f"Training on {len(job.texts):,} texts will take up to about {max(seconds / 60, 1):,.0f} min here "
-        f"({runtime.device.type}, {runtime.precision}), and {size} of disk for the encoded texts."
-    )
-
-
-def table_job(own: OwnTable, fitted: FittedTexts, reading: Reading, start: PaperStart, seed: int) -> Job:
-    train, validation = split(own, fitted, seed)
-    digest, inherited = digest_of(fitted.texts), start.donor.config.training if start.donor else {}
-
-    def record(used: Sequence[LabelledText]) -> dict[str, Any]:
-        return {
-            "table": {"texts": len(used), "held_out": len(validation), "privacy": own.privacy(reading)},
-            "started_from": start.donor and start.donor.weights_sha256,
-            "human_texts": inherited.get("human_texts", {}),  # their terms carry over
-        }
-
-    return Job(
-        start.recipe,
-        start.backbone,
-        [fitted.texts[index] for index in train],
-        [fitted.tokens[index] for index in train],
-        [fitted.texts[index] for index in validation],
-        digest,
-        record,
-        donor=start.donor,
-        adapts=start.donor is not None,
-    )

@@ -7,6 +7,7 @@ from pathlib import Path
 from promptdiffusion.data.corpus import LabelledText
 from promptdiffusion.paper.model import PaperModel
 from promptdiffusion.training.loop import run_stage, seconds_per_step
+from promptdiffusion.training.paper.corpus_job import fitting_texts
 from promptdiffusion.training.paper.encoded_corpus import encode_corpus
 from promptdiffusion.training.paper.recipes import Recipe
 from promptdiffusion.training.paper.stages import StagedModel
@@ -20,8 +21,7 @@ def denoisers_at_equal_time(
 ) -> Iterator[tuple[PaperModel, int, float]]:
     """Each recipe's model, its steps and the minutes they took. Encoding the texts is not counted."""
     backbone, runtime = donor.backbone, donor.backbone.runtime
-    ids = backbone.tokenize([text.text for text in texts])
-    texts = [text for text, row in zip(texts, ids, strict=True) if len(row) <= donor.config.codec.max_tokens]
+    texts = [text for text, _ in fitting_texts(texts, donor.config.codec.max_tokens, backbone)]
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         encoded = encode_corpus(texts, backbone, None, Path(scratch))
         for number, recipe in enumerate(recipes):
