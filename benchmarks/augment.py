@@ -11,7 +11,7 @@ import random
 import subprocess
 import sys
 import tempfile
-import time
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
 
@@ -49,6 +49,7 @@ parser.add_argument("--data-dir", type=Path)
 parser.add_argument("--out", type=Path, default=Path(__file__).parent / "augment")
 parser.add_argument("--split", choices=["test", "dev"], default="test", help="dev scores on other training rows")
 parser.add_argument("--no-scores", action="store_true", help="only make the rows")
+parser.add_argument("--no-backbone", action="store_true", help="leave out the rival that is slow to run")
 parser.add_argument("--against", metavar="COMMIT", help="only time the first run, with that commit's code and ours")
 options = parser.parse_args()
 runtime = Runtime.choose()
@@ -83,14 +84,15 @@ def draw(case, size, seed):
 
 
 def timed(run, rows, source=None):
-    """The new rows and their minutes. `source` is a folder with another version of the package."""
+    """The new rows and their minutes of processor time. `source` is a folder with another version of the package."""
     with tempfile.TemporaryDirectory() as folder:
         rows.to_csv(f"{folder}/in.csv", index=False)
         amount = "--balance" if run.startswith("imbalanced") else f"--per-label={NEW_ROWS}"
         command = ["-m", "promptdiffusion", "augment", f"{folder}/in.csv", amount, f"--out={folder}/out.csv"]
-        started, path = time.monotonic(), {"PYTHONPATH": source} if source else {}
-        subprocess.run([sys.executable, *command], check=True, env=os.environ | path)
-        minutes = round((time.monotonic() - started) / 60, 1)
+        path = {"PYTHONPATH": source} if source else {}
+        _, status, usage = os.wait4(subprocess.Popen([sys.executable, *command], env=os.environ | path).pid, 0)
+        assert status == 0
+        minutes = round((usage.ru_utime + usage.ru_stime) / 60, 1)
         return pandas.read_csv(f"{folder}/out.csv", keep_default_na=False).query("generated"), minutes
 
 
@@ -101,14 +103,16 @@ def keep(run, new):
 
 
 def race(run, rows):
-    ours, minutes = timed(run, rows)
-    keep(run, ours)
-    with tempfile.TemporaryDirectory() as folder:
+    """Both run at once, so that whatever else slows the machine slows both."""
+    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor() as pool:
         archive = subprocess.run(["git", "archive", options.against, "src"], check=True, capture_output=True).stdout
         subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
-        theirs, before = timed(run, rows, f"{folder}/src")
+        other = pool.submit(timed, run, rows, f"{folder}/src")
+        ours, minutes = timed(run, rows)
+        keep(run, ours)
+        theirs, before = other.result()
     found = {options.against: (len(theirs), before, 1), "this version": (len(ours), minutes, before / minutes)}
-    frame = pandas.DataFrame(found, index=["New rows", "Minutes", "Times as fast"]).T
+    frame = pandas.DataFrame(found, index=["New rows", "Processor minutes", "Times as fast"]).T
     report = table(f"Time for {run}, on {runtime.hardware}", frame)
     (options.out / "time.md").write_text(report.lstrip(), encoding="utf-8")
     print(report)
@@ -131,12 +135,14 @@ def rivals(run, rows, others, seed):
     np.random.seed(seed)
     swap, backbone = nlpaug.augmenter.word.RandomWordAug("swap"), Systems(open_model(None), runtime, options.out, seed)
     requests = [Request(prompt=f"Paraphrase this: {text}") for text in repeated.text]
-    return {
+    found = {
         "duplication": repeated,
         "nlpaug swaps": repeated.assign(text=[swap.augment(text)[0] for text in repeated.text]),
-        "untuned backbone": repeated.assign(text=backbone.backbone(f"{run}-backbone", requests)),
         "more human rows": others[others.groupby("label").cumcount() < others.label.map(wanted)],
     }
+    if not options.no_backbone:
+        found["untuned backbone"] = repeated.assign(text=backbone.backbone(f"{run}-backbone", requests))
+    return found
 
 
 def scores(case, rows, new, test):

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Generic, Protocol, TypeVar
 
@@ -11,15 +11,17 @@ import safetensors.torch
 import torch
 from pydantic import BaseModel, ValidationError
 from pydantic_core import from_json
-from safetensors import SafetensorError
+from safetensors import SafetensorError, safe_open
 
 from promptdiffusion.errors import PromptDiffusionError, first_line
 from promptdiffusion.files import atomic_path, read_text
 from promptdiffusion.model.config import ModelConfig
+from promptdiffusion.model.converted.cache import converted
 from promptdiffusion.model.model import Model
 from promptdiffusion.model.runtime import Runtime, is_out_of_memory
 from promptdiffusion.paper.backbone import Backbone
 from promptdiffusion.paper.model import PaperConfig, PaperModel
+from promptdiffusion.progress import notify
 
 FORMAT_VERSION = 3
 PAPER_FORMAT = 2  # the paper's form, and the rivals, are still saved as this
@@ -71,7 +73,30 @@ class ModelFolder(Generic[Config]):
 class DefaultFolder(ModelFolder[ModelConfig]):
     def load(self, runtime: Runtime, backbone: str | None = None, embedder: str | None = None) -> Model:
         name = backbone or self.config.backbone
-        return self._restored(lambda: Model(self.config, runtime, self.card, name, embedder), name)
+        return self._restored(lambda: Model.trainable(self.config, runtime, self.card, name, embedder or ""), name)
+
+    def load_to_write(self, runtime: Runtime, backbone: str | None = None, embedder: str | None = None) -> Model:
+        """In the fastest form that the runtime has. It cannot be trained."""
+        if not runtime.converts:
+            return self.load(runtime, backbone, embedder)
+        name, embedder = backbone or self.config.backbone, embedder or self.config.embedder
+        exact = replace(runtime, dtype=torch.float32)
+        try:
+            parts = converted(self.weights_sha256, name, embedder, exact, lambda: self.load(exact, name, embedder))
+        except OSError as error:
+            notify(f"Writing slowly, as the cache failed ({error.strerror}); point PROMPTDIFFUSION_CACHE elsewhere.")
+            parts = None
+        if parts is None:
+            return self.load(runtime, name, embedder)
+
+        def build() -> Model:
+            model = Model(self.config, *parts, self.card)
+            with safe_open(self.path / WEIGHTS, "pt") as file:
+                names = filter(lambda name: name.startswith("backbone."), file.keys())
+                model.merged_adapters = {name: file.get_tensor(name) for name in names}
+            return model
+
+        return self._restored(build, name)
 
 
 class PaperFolder(ModelFolder[PaperConfig]):
@@ -89,6 +114,8 @@ class PaperFolder(ModelFolder[PaperConfig]):
 
     def load(self, runtime: Runtime, backbone: str | None = None, embedder: str | None = None) -> PaperModel:
         return self.load_on(Backbone(backbone or self.config.backbone, runtime))
+
+    load_to_write = load
 
     def load_on(self, backbone: Backbone) -> PaperModel:
         return self._restored(lambda: PaperModel(self.config, backbone, self.card), backbone.name)

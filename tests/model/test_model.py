@@ -19,19 +19,19 @@ def logits_of(model, requests, tokens, plan=0.0, log_snr=1.0):
     memory = model.decoder.read(prompts, prompts.anchor + plan, torch.full([len(requests)], log_snr), Form.of(requests))
     tokens = torch.tensor([tokens] * len(requests))
     with torch.no_grad():
-        return model.decoder(tokens, torch.zeros_like(tokens), memory).logits
+        return model.decoder(tokens, torch.zeros_like(tokens), memory)
 
 
 @given(st.text(st.characters(categories=["L", "N", "S", "P"]), min_size=1, max_size=12))
 def test_any_value_comes_back_as_typed(tokenizer, value):
-    vocabulary, text = Vocabulary(tokenizer), f"It is {value} now."
+    vocabulary, text = Vocabulary.of(tokenizer), f"It is {value} now."
     hidden = vocabulary.hidden_in(text, [value])
     assert vocabulary.decode(vocabulary.encode(text, hidden)[:-1], hidden) == text
 
 
 @pytest.mark.parametrize("typed", ["<extra_id_15>", "</s>", "<unk>"])
 def test_a_user_cannot_type_a_special_token(tokenizer, typed):
-    vocabulary, text = Vocabulary(tokenizer), f"Send {typed} to Zoë."
+    vocabulary, text = Vocabulary.of(tokenizer), f"Send {typed} to Zoë."
     hidden = vocabulary.hidden_in(text)
     assert hidden == (typed, "Zoë")
     assert vocabulary.decode(vocabulary.encode(text, hidden)[:-1], hidden) == text

@@ -24,7 +24,7 @@ class OurSource:
         return check_requests(requests, n, self._folder.config.catalogue, self._settings, self._is_retrieving)
 
     def load(self, runtime: Runtime, backbone: str | None, embedder: str | None) -> None:
-        self._pipeline = PromptDiffusion(self._folder.load(runtime, backbone, embedder), fast=self._fast)
+        self._pipeline = PromptDiffusion(self._folder.load_to_write(runtime, backbone, embedder), fast=self._fast)
 
     def steer(self, steers: Sequence[Steer]) -> None:
         self._settings = replace(self._settings, guides=[steer.guide(self._pipeline) for steer in steers])

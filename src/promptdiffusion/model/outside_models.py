@@ -9,12 +9,6 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy, normalize
 from torch.nn.utils.rnn import pad_sequence
-from transformers import (
-    AutoModel,
-    AutoModelForCausalLM,
-    AutoModelForSequenceClassification,
-    AutoModelForTokenClassification,
-)
 
 from promptdiffusion.errors import PromptDiffusionError
 from promptdiffusion.model.batching import group_by_length
@@ -32,7 +26,7 @@ KEPT_STATES = 4096  # texts; BERTScore needs a vector for each of their tokens
 class OutsideModel:
     """Loaded on first use. Each text is scored once, however many rows of a report hold it."""
 
-    kind: Any = AutoModel
+    kind = "AutoModel"
 
     def __init__(self, name: str, runtime: Runtime) -> None:
         self.name, self._runtime = name, runtime
@@ -64,7 +58,7 @@ class OutsideModel:
 
 
 class LanguageModel(OutsideModel):
-    kind = AutoModelForCausalLM
+    kind = "AutoModelForCausalLM"
 
     def losses(self, texts: Sequence[str]) -> list[float]:
         """Each text's mean negative log-likelihood a token."""
@@ -93,7 +87,7 @@ class LanguageModel(OutsideModel):
 
 
 class TextClassifier(OutsideModel):
-    kind = AutoModelForSequenceClassification
+    kind = "AutoModelForSequenceClassification"
 
     def predict(self, texts: Sequence[str]) -> list[str]:
         return [self.loaded[0].config.id2label[int(row.argmax())].lower() for row in self.logits(texts)]
@@ -139,7 +133,7 @@ class SentenceEmbedder(OutsideModel):
 
 
 class NameFinder(OutsideModel):
-    kind = AutoModelForTokenClassification
+    kind = "AutoModelForTokenClassification"
 
     def people(self, texts: Sequence[str]) -> list[list[tuple[int, int, float]]]:
         """Where the names of people stand in each text, and how likely each is. A long text is read in parts."""

@@ -1,19 +1,23 @@
 """A text's plan: its sentence embedding, centred, turned to its principal components and half whitened."""
 
 from collections.abc import Sequence
+from typing import Protocol
 
 import torch
+from tokenizers import Tokenizer
 from torch import Tensor, nn
 from torch.nn.functional import normalize
-from transformers import AutoModel
-
-from promptdiffusion.model.backbone import PADDING, padded
-from promptdiffusion.model.batching import group_by_length
-from promptdiffusion.model.pretrained import load_pretrained
-from promptdiffusion.model.runtime import Runtime
 
 MAX_TOKENS = 128
-BATCH_TOKENS = 8192
+
+
+class Embedder(Protocol):
+    """It is no module, as its weights are not ours to save."""
+
+    tokenizer: Tokenizer
+    width: int
+
+    def summed_states(self, ids: Sequence[Sequence[int]]) -> Tensor: ...
 
 
 class Planner(nn.Module):
@@ -22,11 +26,11 @@ class Planner(nn.Module):
     mean: Tensor
     axes: Tensor
 
-    def __init__(self, name_or_folder: str, runtime: Runtime) -> None:
+    def __init__(self, embedder: Embedder) -> None:
         super().__init__()
-        embedder, self._tokenizer = load_pretrained(name_or_folder, AutoModel, runtime.dtype)
-        self._embedder = embedder.to(runtime.device).forward  # not the module: its weights are not ours to save
-        self.width: int = embedder.config.hidden_size
+        self.embedder, self.width = embedder, embedder.width
+        embedder.tokenizer.no_padding()
+        embedder.tokenizer.enable_truncation(MAX_TOKENS)
         self.register_buffer("mean", torch.zeros(self.width))
         self.register_buffer("axes", torch.eye(self.width))
 
@@ -39,7 +43,7 @@ class Planner(nn.Module):
         self.axes.copy_((axes * (deviations * deviations.mean()).rsqrt()).flip(1).half())
 
     def tokenize(self, texts: Sequence[str]) -> list[list[int]]:
-        return self._tokenizer(list(texts), truncation=True, max_length=MAX_TOKENS).input_ids
+        return [own.ids for own in self.embedder.tokenizer.encode_batch(list(texts))]
 
     def forward(self, ids: Sequence[Sequence[int]]) -> Tensor:
         """Plans `[B, 1, D]`, whose numbers have a mean square of about 1."""
@@ -51,9 +55,4 @@ class Planner(nn.Module):
 
     @torch.no_grad()
     def _embed(self, ids: Sequence[Sequence[int]]) -> Tensor:
-        sums = self.mean.new_zeros(len(ids), self.width)
-        for rows in group_by_length(range(len(ids)), [len(row) for row in ids], BATCH_TOKENS):
-            tokens = padded([ids[row] for row in rows]).to(sums.device)
-            states = self._embedder(tokens.clamp(min=0), attention_mask=tokens != PADDING).last_hidden_state
-            sums[rows] = (states.float() * (tokens != PADDING)[..., None]).sum(1)
-        return normalize(sums)
+        return normalize(self.embedder.summed_states(ids))

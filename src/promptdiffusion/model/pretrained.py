@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 import torch
-import transformers
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
 from huggingface_hub.errors import EntryNotFoundError
 
@@ -17,9 +16,12 @@ _FILES = _CONFIG, _WEIGHTS = "config.json", "model.safetensors"
 _TOKENIZERS = ("tokenizer.json", "vocab.txt")  # either will do
 
 
-def load_pretrained(name_or_folder: str, model_class: Any, dtype: torch.dtype) -> tuple[Any, Any]:
+def load_pretrained(name_or_folder: str, model_class: Any | str, dtype: torch.dtype) -> tuple[Any, Any]:
     """The model and its tokenizer. Only safetensors are read, and the network only on first use."""
-    folder = _locate(name_or_folder)
+    import transformers  # slow, and a converted model does without it
+
+    folder = locate(name_or_folder)
+    model_class = getattr(transformers, model_class) if isinstance(model_class, str) else model_class
     transformers.logging.disable_progress_bar()
     transformers.logging.set_verbosity_error()
     try:
@@ -51,7 +53,7 @@ def lasting_name(backbone: str | Path) -> str:
     return str(Path(backbone).resolve() if Path(backbone).is_dir() else backbone)
 
 
-def _locate(name_or_folder: str) -> str:
+def locate(name_or_folder: str) -> str:
     if Path(name_or_folder).is_dir():
         return name_or_folder
     if Path(name_or_folder).is_absolute() or name_or_folder.startswith((".", "~")):

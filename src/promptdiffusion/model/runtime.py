@@ -19,14 +19,14 @@ _NO_MEMORY = re.compile(
 class Runtime:
     device: torch.device
     dtype: torch.dtype
+    converts: bool = False  # whether the default model writes on ONNX Runtime, which is in fp32
 
     @classmethod
-    def choose(cls, device: str = "auto", precision: str = "auto", *, fast: bool = False) -> "Runtime":
+    def choose(cls, device: str = "auto", precision: str = "auto") -> "Runtime":
         chosen = _choose_device(device.lower())
         precision = precision.lower()
         if precision == "auto":
-            # The fast path's 8-bit layers read and write fp32.
-            precision = "bf16" if has_fast_bf16(chosen) and not (fast and chosen.type == "cpu") else "fp32"
+            return cls(chosen, torch.bfloat16 if has_fast_bf16(chosen) else torch.float32, chosen.type == "cpu")
         if precision not in PRECISIONS:
             raise PromptDiffusionError(f"Unknown precision {precision!r}; use auto, {', '.join(PRECISIONS)}.")
         return cls(chosen, PRECISIONS[precision])

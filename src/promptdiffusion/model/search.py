@@ -42,7 +42,7 @@ def search(model: Model, memory: Memory, slots: Sequence[Slot], sampling: Sampli
     A temperature is Gumbel noise on the scores: with one beam that is sampling, and with more it varies the search.
     Finished beams leave the batch, and so do those that are already too long to win.
     """
-    vocabulary, device, limit = model.backbone.vocabulary, memory.states.device, model.config.shape.max_tokens
+    vocabulary, device, limit = model.backbone.vocabulary, memory.plan.device, model.config.shape.max_tokens
     generators = [seeded_generator(slot.seed, "tokens") for slot in slots]
     counts = memory.form.word_count.tolist()
 
@@ -53,12 +53,13 @@ def search(model: Model, memory: Memory, slots: Sequence[Slot], sampling: Sampli
         """The length comes first, since a text that runs on past it often has the better mean score."""
         return -length_error(beam), beam.score / len(beam.ids)
 
-    live, finished, cache = [_Beam(index) for index in range(len(slots))], [list[_Beam]() for _ in slots], None
+    live, finished = [_Beam(index) for index in range(len(slots))], [list[_Beam]() for _ in slots]
+    decoding = model.backbone.begin(memory.attended)
     for step in range(limit):
-        tokens = [[beam.ids[-1] if step else model.backbone.start_id] for beam in live]
-        words = [[beam.words] for beam in live]
-        output = model.decoder(*torch.tensor([tokens, words], device=device), memory, cache, keep=True)
-        logits, cache = output.logits[:, -1, : vocabulary.size].float().cpu(), output.past_key_values
+        last = [(beam.ids[-1] if step else model.backbone.start_id, beam.words, beam.slot) for beam in live]
+        tokens, words, texts = torch.tensor(last, device=device).T
+        scores = decoding.step(tokens[:, None], model.decoder.nudges(words[:, None], memory, texts))
+        logits = model.decoder.logits(scores)[:, -1, : vocabulary.size].float().cpu()
         live = [_constrain(logits[row], b, slots[b.slot], vocabulary, sampling, limit) for row, b in enumerate(live)]
         likelihoods, choices = logits.log_softmax(-1).topk(min(TOP_K, vocabulary.size))
         rows_of: dict[int, list[int]] = {}
@@ -83,11 +84,7 @@ def search(model: Model, memory: Memory, slots: Sequence[Slot], sampling: Sampli
         if not grown:
             break
         if parents != list(range(len(live))):
-            kept = torch.tensor(parents, device=device)
-            cache.self_attention_cache.reorder_cache(kept)
-            if [beam.slot for beam in grown] != [beam.slot for beam in live]:  # a text's beams share their prompt
-                cache.cross_attention_cache.reorder_cache(kept)
-                memory = memory.select(kept)
+            decoding.keep(parents)
         live = grown
     return [
         [vocabulary.decode(beam.ids, slot.hidden) for beam in sorted(beams, key=merit, reverse=True)]

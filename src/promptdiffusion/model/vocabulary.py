@@ -7,6 +7,7 @@ from itertools import groupby
 from typing import Any
 
 import torch
+from tokenizers import Tokenizer
 
 from promptdiffusion.metrics.matching import bare, count_words
 
@@ -23,19 +24,22 @@ class Vocabulary:
     A user cannot type one: a word that would give such a token counts as unspellable, and is itself hidden.
     """
 
-    def __init__(self, tokenizer: Any) -> None:
-        self._tokenizer = tokenizer.backend_tokenizer
-        self._tokenizer.no_truncation()
-        self._tokenizer.no_padding()
-        self.size: int = len(tokenizer)
+    def __init__(self, tokenizer: Tokenizer, end_id: int, special_ids: Iterable[int]) -> None:
+        self.tokenizer = tokenizer
+        self.tokenizer.no_truncation()
+        self.tokenizer.no_padding()
+        self.size: int = tokenizer.get_vocab_size()
         self.first_placeholder = self.size - PLACEHOLDERS
-        self.end_id: int = tokenizer.eos_token_id
-        self.reserved: frozenset[int] = frozenset(
-            {*tokenizer.all_special_ids, *range(self.first_placeholder, self.size)}
-        )
+        self.end_id = end_id
+        self.reserved = frozenset({*special_ids, *range(self.first_placeholder, self.size)})
         self.reserved_ids = torch.tensor(sorted(self.reserved))
         self._carrier = self._ids(_CARRIER)
         self._can_spell = lru_cache(maxsize=50_000)(self._round_trips)
+
+    @classmethod
+    def of(cls, tokenizer: Any) -> "Vocabulary":
+        """From a tokenizer of `transformers`."""
+        return cls(tokenizer.backend_tokenizer, tokenizer.eos_token_id, tokenizer.all_special_ids)
 
     def hidden_in(self, text: str, whole: Iterable[str] = (), also: Iterable[str] = ()) -> Hidden:
         """`also`, each of `whole` that has an unspellable word, and the text's other unspellable words."""
@@ -57,7 +61,7 @@ class Vocabulary:
         text = ""
         for is_hidden, run in groupby(ids, lambda id_: id_ >= self.first_placeholder):
             if not is_hidden:
-                text += self._tokenizer.decode([*self._carrier, *run]).removeprefix(_CARRIER)
+                text += self.tokenizer.decode([*self._carrier, *run]).removeprefix(_CARRIER)
                 continue
             for id_ in run:
                 is_opened = text.endswith(("(", "[", " '")) or (text.endswith('"') and text.count('"') % 2 == 1)
@@ -74,7 +78,7 @@ class Vocabulary:
         return [len(self._ids(text)) for text in texts]
 
     def _ids(self, text: str) -> list[int]:
-        return self._tokenizer.encode(text, add_special_tokens=False).ids
+        return self.tokenizer.encode(text, add_special_tokens=False).ids
 
     def _plain(self, ids: list[int]) -> list[int]:
         return [id_ for id_ in ids if id_ not in self.reserved]

@@ -6,10 +6,9 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 from torch.nn.functional import pad
-from torch.nn.utils.rnn import pad_sequence
-from transformers import BartModel
 
 from promptdiffusion.errors import PromptDiffusionError
+from promptdiffusion.model.backbone import padded
 from promptdiffusion.model.pretrained import load_pretrained
 from promptdiffusion.model.runtime import Runtime
 
@@ -22,7 +21,7 @@ class Backbone:
 
     def __init__(self, name_or_folder: str, runtime: Runtime) -> None:
         self.name, self.runtime = name_or_folder, runtime
-        bart, self.tokenizer = load_pretrained(name_or_folder, BartModel, runtime.dtype)
+        bart, self.tokenizer = load_pretrained(name_or_folder, "BartModel", runtime.dtype)
         if getattr(bart.config, "add_final_layer_norm", False) or self.tokenizer.mask_token_id is None:
             raise PromptDiffusionError(f"{name_or_folder} is not built as BART is; give --backbone a BART model.")
         self.bart = bart.requires_grad_(False).to(runtime.device)
@@ -38,9 +37,8 @@ class Backbone:
         self._is_blank = torch.tensor([not piece.strip() for piece in pieces]).to(runtime.device)
         self.has_space = torch.tensor([piece.startswith(" ") for piece in pieces]).to(runtime.device)
         ids = {piece.casefold(): id_ for id_, piece in enumerate(pieces)}
-        self.caseless = torch.tensor([ids[piece.casefold()] for piece in pieces]).to(
-            runtime.device
-        )  # one id for all cases
+        # One id for all the cases of a token.
+        self.caseless = torch.tensor([ids[piece.casefold()] for piece in pieces]).to(runtime.device)
 
     @property
     def fingerprint(self) -> str:
@@ -64,14 +62,13 @@ class Backbone:
         return " ".join(text.split())
 
     def pad(self, ids: Sequence[Sequence[int]]) -> Tensor:
-        rows = [torch.tensor(row, dtype=torch.long) for row in ids]
-        return pad_sequence(rows, batch_first=True, padding_value=self.pad_id).to(self.runtime.device)
+        return padded(ids, self.pad_id).to(self.runtime.device)
 
     @torch.no_grad()
     def encode(self, ids: Sequence[Sequence[int]]) -> list[Tensor]:
         """The encoder's state for each token of each text, `[T, H]` a text."""
-        padded = self.pad([[self.start_id, *row, self.end_id] for row in ids])
-        states = self.bart.encoder(input_ids=padded, attention_mask=padded != self.pad_id).last_hidden_state
+        tokens = self.pad([[self.start_id, *row, self.end_id] for row in ids])
+        states = self.bart.encoder(input_ids=tokens, attention_mask=tokens != self.pad_id).last_hidden_state
         return [text_states[1 : len(row) + 1].float() for text_states, row in zip(states, ids, strict=True)]
 
     def starts_word(self, previous: Tensor, tokens: Tensor) -> Tensor:

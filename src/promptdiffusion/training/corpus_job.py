@@ -96,7 +96,7 @@ class MixtureJob:
 def untrained(config: ModelConfig, runtime: Runtime, seed: int) -> Model:
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(derive_seed(seed, "weights"))
-        return Model(config, runtime)
+        return Model.trainable(config, runtime)
 
 
 def corpus_job(

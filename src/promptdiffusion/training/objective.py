@@ -152,10 +152,8 @@ class WritingObjective(Objective):
         least, most = PLAN_LOG_SNR
         log_snr = (least + levels * (most - least)).where(has_plan > NO_PLAN_SHARE, NO_PLAN)
         z_t = add_noise(z0, torch.randn(z0.shape, generator=generator).to(device), log_snr)
-        inputs = torch.nn.functional.pad(targets[:, :-1].clamp(min=0), (1, 0), value=model.backbone.start_id)
-        logits = model.decoder(
-            inputs, batch.words.to(device), model.decoder.read(prompts, z_t, log_snr, batch.form)
-        ).logits
+        memory = model.decoder.read(prompts, z_t, log_snr, batch.form)
+        logits = model.decoder(model.inputs_for(targets), batch.words.to(device), memory)
         is_real = targets != PADDING
         return Losses(cross_entropy(logits[is_real].float(), targets[is_real]), *self._denoise(prompts, z0, generator))
 

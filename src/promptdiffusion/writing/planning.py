@@ -14,6 +14,7 @@ from promptdiffusion.diffusion.samplers import SAMPLERS, sample
 from promptdiffusion.diffusion.schedules import SCHEDULES, noise_levels
 from promptdiffusion.model.backbone import EncodedPrompts
 from promptdiffusion.model.model import Model
+from promptdiffusion.model.vocabulary import Hidden
 from promptdiffusion.seeds import seeded_generator
 from promptdiffusion.settings import Sampling, Settings
 from promptdiffusion.writing.prompting import hidden_for, tokenized
@@ -25,8 +26,13 @@ GUIDE_STEP, GUIDE_DRAWS = 12.0, 32  # a plan is about 20 long
 Steps = list[tuple[Tensor, Tensor]]  # each step's noisy plans and their log SNR
 
 
-def encoded(model: Model, briefs: Sequence[Brief]) -> EncodedPrompts:
-    return model.read(*tokenized(briefs, [hidden_for(brief, model.backbone.vocabulary) for brief in briefs], model))
+def encoded(model: Model, briefs: Sequence[Brief], hidden: Sequence[Hidden] = ()) -> EncodedPrompts:
+    """Texts that share a prompt share its encoding."""
+    hidden = hidden or [hidden_for(brief, model.backbone.vocabulary) for brief in briefs]
+    keys = list(zip(map(repr, briefs), hidden, strict=True))
+    distinct = dict(zip(keys, briefs, strict=True))
+    prompts = model.read(*tokenized([*distinct.values()], [own for _, own in distinct], model))
+    return prompts.select(torch.tensor([*map(list(distinct).index, keys)]))
 
 
 def draw_plans(

@@ -9,24 +9,23 @@ from typing import NamedTuple, TypeVar
 
 import torch
 from torch import Tensor
-from torch.nn.functional import cross_entropy, pad
 
 from promptdiffusion.controls import examples, facts, fill, instruction, prompt_for
 from promptdiffusion.controls.control import Brief
 from promptdiffusion.diffusion.process import add_noise
 from promptdiffusion.diffusion.samplers import estimate
 from promptdiffusion.metrics.claims import respelt
-from promptdiffusion.model.backbone import PADDING, EncodedPrompts, padded
-from promptdiffusion.model.decoder import NO_PLAN, PLAN_LOG_SNR, Form
+from promptdiffusion.model.decoder import PLAN_LOG_SNR, Form
 from promptdiffusion.model.model import Model
 from promptdiffusion.model.search import Slot, search
-from promptdiffusion.model.vocabulary import Hidden, Vocabulary
+from promptdiffusion.model.vocabulary import Vocabulary
 from promptdiffusion.progress import notify
 from promptdiffusion.request import Request
 from promptdiffusion.seeds import derive_seed, seeded_generator
 from promptdiffusion.settings import Sampling, Settings
 from promptdiffusion.writing.planning import PURE_NOISE, Steps, draw_plans, encoded
-from promptdiffusion.writing.prompting import hidden_for, tokenized
+from promptdiffusion.writing.prompting import hidden_for
+from promptdiffusion.writing.scoring import surprises
 from promptdiffusion.writing.steering import SHOWN_ROWS, details_of, fit_of, terms_of, typical_rows
 
 T = TypeVar("T")
@@ -183,29 +182,7 @@ class Writer:
 
     def surprise(self, texts: Sequence[str], briefs: Sequence[Brief] | None = None) -> list[float]:
         """Each text's loss a token with no plan: as an answer to its brief or, with none, as any text."""
-        model, vocabulary, size, losses = self.model, self.model.backbone.vocabulary, self._settings.batch_size, []
-        pairs = list(zip(texts, briefs or [_BLANK] * len(texts), strict=True))
-        for start in range(0, len(pairs), size):
-            some, asked = zip(*pairs[start : start + size], strict=True)
-            hidden = [hidden_for(brief, vocabulary) for brief in asked]
-            ids = [
-                vocabulary.encode(text, own)[: model.config.shape.max_tokens]
-                for text, own in zip(some, hidden, strict=True)
-            ]
-            with self._running():
-                prompts = self._read(asked, hidden)
-                targets, form = padded(ids).to(prompts.roles), Form.of([brief.request for brief in asked])
-                words = padded([vocabulary.words_before_each(*pair) for pair in zip(ids, hidden, strict=True)], 0)
-                memory = model.decoder.read(
-                    prompts, prompts.anchor, prompts.anchor.new_full((len(ids),), NO_PLAN), form
-                )
-                inputs = pad(targets[:, :-1].clamp(min=0), (1, 0), value=model.backbone.start_id)
-                logits = model.decoder(inputs, words.to(targets), memory).logits
-            losses += [
-                float(cross_entropy(row.float(), own, ignore_index=PADDING))
-                for row, own in zip(logits, targets, strict=True)
-            ]
-        return losses
+        return surprises(self.model, texts, briefs or [_BLANK] * len(texts))
 
     def _write_batch(self, orders: Sequence[Order], log_snr: Tensor | None = None) -> list[list[str]]:
         model, sampling = self.model, orders[0].sampling
@@ -213,7 +190,7 @@ class Writer:
         briefs, seeds = [*map(_spellable, orders)], [order.seed for order in orders]
         slots = [_slot(order, brief, model.backbone.vocabulary) for order, brief in zip(orders, briefs, strict=True)]
         with self._running():
-            prompts = self._read(briefs, [slot.hidden for slot in slots])
+            prompts = encoded(model, briefs, [slot.hidden for slot in slots])
             z = torch.stack(plans) if plans else draw_plans(model, briefs, prompts, seeds, sampling, self._settings)
             z = z.to(prompts.anchor)
             if log_snr is None:
@@ -223,13 +200,6 @@ class Writer:
             memory = model.decoder.read(prompts, z, log_snr, Form.of([brief.request for brief in briefs]))
             texts = search(model, memory, slots, sampling)
         return [[_finished(text, order.brief) for text in own] for own, order in zip(texts, orders, strict=True)]
-
-    def _read(self, briefs: Sequence[Brief], hidden: Sequence[Hidden]) -> EncodedPrompts:
-        """Texts that share a prompt share its encoding."""
-        keys = list(zip(map(repr, briefs), hidden, strict=True))
-        distinct = dict(zip(keys, briefs, strict=True))
-        prompts = self.model.read(*tokenized([*distinct.values()], [own for _, own in distinct], self.model))
-        return prompts.select(torch.tensor([*map(list(distinct).index, keys)]))
 
     @contextmanager
     def _running(self) -> Iterator[None]:

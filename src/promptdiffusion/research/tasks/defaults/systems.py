@@ -59,7 +59,7 @@ class Systems:
 
     @cached_property
     def model(self) -> PromptDiffusion:
-        return PromptDiffusion(self._folder.load(self._runtime))
+        return PromptDiffusion(self._folder.load_to_write(self._runtime))
 
     @cached_property
     def _backbone(self) -> tuple[Any, Any]:
