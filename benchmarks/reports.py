@@ -8,9 +8,9 @@ from promptdiffusion.metrics.diversity import trigrams
 from promptdiffusion.metrics.overlap import words
 
 
-def table(title, frame):
+def table(title, frame, digits=1):
     lines = [["", *frame.columns], ["---"] * (len(frame.columns) + 1)]
-    lines += [[name, *(f"{value:.1f}".removesuffix(".0") for value in row)] for name, row in frame.iterrows()]
+    lines += [[name, *(f"{value:.{digits}f}".removesuffix(".0") for value in row)] for name, row in frame.iterrows()]
     return f"\n## {title}\n\n" + "".join(f"| {' | '.join(line)} |\n" for line in lines)
 
 

@@ -1,8 +1,8 @@
-"""Texts a second against GPT-2 small and our trained rivals, and the time that --help takes, all in one run.
+"""The default model's speed beside what a user might run instead, and its start-up beside a bare script's.
 
-Every system gets the same threads and batch. GPT-2 decodes greedily with its cache, under `transformers` and in int8
-under CTranslate2. It writes as many tokens a text as our mean text has, in every row, so unlike ours it never runs a
-batch that is half empty. On one thread the clock counts processor time, which other work does not move.
+Every system gets the same threads, batch and prompts. A peer writes as many tokens for every text as our mean text has,
+so unlike ours it never waits for a long one. It runs once with one greedy pass, and once with as many beams and drafts
+as our defaults use. It checks nothing. On one thread the clock counts processor time, which other work does not move.
 """
 
 import argparse
@@ -12,110 +12,151 @@ import subprocess
 import sys
 import tempfile
 import time
-from functools import cache, partial
+from collections import Counter
 from pathlib import Path
 
 import ctranslate2
+import pandas
 import torch
-from transformers import AutoModelForCausalLM
+from reports import table
+from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM
 
-from promptdiffusion import PromptDiffusion, Request, Settings
-from promptdiffusion.model.pretrained import load_pretrained
+from promptdiffusion import PromptDiffusion, Settings
+from promptdiffusion.controls import prompt_for
+from promptdiffusion.data.corpus import spread
+from promptdiffusion.model.pretrained import load_pretrained, locate
 from promptdiffusion.model.runtime import Runtime
-from promptdiffusion.research.baselines.folder import RivalFolder
-from promptdiffusion.storage import PAPER_MODEL
+from promptdiffusion.research.tasks.defaults.tasks import Tasks
+from promptdiffusion.storage import open_model
+from promptdiffusion.writing.writer import Writer
 
-GPT2 = "openai-community/gpt2"
-REQUESTS = {
-    "attribute": {"attributes": {"food": "Italian"}},
-    "record": {"attributes": {"name": "Zizzi", "eatType": "pub", "food": "French", "area": "riverside"}, "only": True},
-    "news": {"attributes": {"topic": "sports"}},
-    "length": {"attributes": {"domain": "restaurants"}, "length": 24},
-    "pos": {
-        "attributes": {"domain": "restaurants"},
-        "pos": "PROPN AUX DET ADJ NOUN ADP DET NOUN NOUN PUNCT PRON VERB DET ADJ NOUN NOUN PUNCT",
-    },
+SMOL = "HuggingFaceTB/SmolLM2-360M-Instruct"
+TASKS = {"records": "webnlg", "examples": "banking77", "prompts": "prompts"}
+BARE_SCRIPT = """
+import sys, transformers
+tokenizer = transformers.AutoTokenizer.from_pretrained(sys.argv[1])
+model = transformers.AutoModelForSeq2SeqLM.from_pretrained(sys.argv[1])
+print(tokenizer.decode(model.generate(**tokenizer(sys.argv[2], return_tensors="pt"), max_new_tokens=64)[0]))
+"""
+FIRST_REQUESTS = {
+    "record": (
+        ["--set=product=ZenBook 14", "--set=battery life=12 hours", "--set=weight=1.2 kg"],
+        "Describe this data: product = ZenBook 14, battery life = 12 hours, weight = 1.2 kg",
+    ),
+    "prompt": (["Write a complaint about a late parcel."], "Write a complaint about a late parcel."),
 }
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("--model", default=PAPER_MODEL)
+parser.add_argument("--data-dir", type=Path)
+parser.add_argument("--out", type=Path, default=Path(__file__).parent / "speed" / "report.md")
+parser.add_argument("--split", choices=["test", "dev"], default="test")
 parser.add_argument("--device", default="auto")
-parser.add_argument("--precision", default="auto")
-parser.add_argument("--rounds", type=int, default=3)
-parser.add_argument("--batches", type=int, nargs="+", default=[32, 1])
-parser.add_argument("--beams", type=int, help="in place of the model's defaults")
-parser.add_argument("--requests", nargs="+", choices=REQUESTS, default=list(REQUESTS))
-parser.add_argument("--rival", type=Path, action="append", default=[], help="a folder from train --system; repeatable")
+parser.add_argument("--batches", type=int, nargs="*", default=[1, 32])
+parser.add_argument("--fewest", type=int, default=4, help="requests for each task and batch size")
+parser.add_argument("--tasks", nargs="*", choices=TASKS, default=list(TASKS))
+parser.add_argument("--starts", type=int, default=3, help="times that each command is started")
 options = parser.parse_args()
-runtime = Runtime.choose(options.device, options.precision)
-load = partial(PromptDiffusion.from_pretrained, options.model, device=options.device, precision=options.precision)
-ours = {"default": load(), "fast": load(fast=True)}
-rivals = {folder.config.system: folder.load(runtime) for folder in map(RivalFolder.open, options.rival)}
-gpt2, tokenizer = load_pretrained(GPT2, AutoModelForCausalLM, torch.float32)
-with tempfile.TemporaryDirectory() as scratch:
-    gpt2.save_pretrained(scratch), tokenizer.save_pretrained(scratch)
-    converted = ctranslate2.converters.TransformersConverter(scratch).convert(f"{scratch}/int8", quantization="int8")
-    gpt2_int8 = ctranslate2.Generator(converted, runtime.device.type, intra_threads=torch.get_num_threads())
-gpt2.to(runtime.device, runtime.dtype)
+runtime, backbone_name = Runtime.choose(options.device), open_model().config.backbone
+clock = runtime.busy_seconds if torch.get_num_threads() == 1 else time.perf_counter
 
 
-def timed(work, *arguments, **keywords):
-    clock = runtime.busy_seconds if torch.get_num_threads() == 1 else time.perf_counter
+def under_transformers(name, kind):
+    network, tokenizer = load_pretrained(name, kind, runtime.dtype)
+    network.to(runtime.device)
+    tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
+    tokenizer.padding_side = "right" if network.config.is_encoder_decoder else "left"
+
+    def write(prompts, tokens, beams):
+        inputs = tokenizer(prompts, padding=True, return_tensors="pt").to(runtime.device)
+        network.generate(**inputs, min_new_tokens=tokens, max_new_tokens=tokens, num_beams=beams, do_sample=False).cpu()
+
+    return write, network, tokenizer
+
+
+def under_ctranslate2(network, tokenizer):
+    with tempfile.TemporaryDirectory() as scratch:
+        network.save_pretrained(scratch), tokenizer.save_pretrained(scratch)
+        folder = ctranslate2.converters.TransformersConverter(scratch).convert(f"{scratch}/int8", quantization="int8")
+        translator = ctranslate2.Translator(folder, runtime.device.type, intra_threads=torch.get_num_threads())
+
+    def write(prompts, tokens, beams):
+        pieces = [tokenizer.convert_ids_to_tokens(own) for own in tokenizer(prompts).input_ids]
+        translator.translate_batch(pieces, beam_size=beams, min_decoding_length=tokens, max_decoding_length=tokens)
+
+    return write
+
+
+def timed(work, *arguments):
     started = clock()
-    result = work(*arguments, **keywords)
+    result = work(*arguments)
     return clock() - started, result
 
 
-def under_transformers(batch, tokens):
-    start = torch.full((batch, 1), tokenizer.eos_token_id, device=runtime.device)
-    limits = {"min_new_tokens": tokens, "max_new_tokens": tokens}
-    assert gpt2.generate(start, attention_mask=start > 0, do_sample=False, **limits).cpu().shape[1] == tokens + 1
+def texts_of(model, requests):
+    return [own.text for own in model.stream(requests, seed=0, settings=Settings(batch_size=len(requests)))]
 
 
-def under_ctranslate2(batch, tokens):
-    limits = {"min_length": tokens, "max_length": tokens, "include_prompt_in_result": False}
-    assert len(gpt2_int8.generate_batch([[tokenizer.eos_token]] * batch, **limits)[0].sequences_ids[0]) == tokens
+def one_batch(requests):
+    """Each system's seconds, and how many texts are the reference's."""
+    found, texts = {}, {}
+    for name, model in ours.items():
+        found[name], texts[name] = timed(texts_of, model, requests)
+    briefs = [writer.brief(request, 0) for request in requests]
+    prompts, sampling = [*map(prompt_for, briefs)], writer.sampling(briefs[0])
+    tokens = round(statistics.mean(len(tokenizer(text).input_ids) for text in texts["default"] if text))
+    for name, write in peers.items():
+        found[f"{name}, greedy"] = timed(write, prompts, tokens, 1)[0]
+        if name != "SmolLM2":  # one search of that many rows, so that the peer too reads each prompt once
+            found[f"{name}, same search"] = timed(write, prompts, tokens, sampling.beams * sampling.drafts)[0]
+    return found | {"same": sum(map(str.__eq__, texts["default"], texts["fp32"]))}
 
 
-def mean_tokens(texts):
-    return round(statistics.mean(len(tokenizer(" " + text).input_ids) + 1 for text in texts))  # with the end marker
+def start_up(*arguments):
+    started, before = time.perf_counter(), os.times()
+    subprocess.run([sys.executable, *arguments], check=True, capture_output=True)
+    return sum(os.times()[2:4]) - sum(before[2:4]) if torch.get_num_threads() == 1 else time.perf_counter() - started
 
 
-def one_round(name, batch, seed):
-    """For each of our paths: its texts a second, its tokens a text, and how many times as fast it is as each peer."""
-    peers = {"GPT-2, transformers": under_transformers, "GPT-2, CTranslate2 int8": under_ctranslate2}
-    peer_seconds, rows = cache(lambda peer, tokens: timed(peers[peer], batch, tokens)[0]), {}
-    seeds, request = range(seed * batch, (seed + 1) * batch), Request(**REQUESTS[name])
-    theirs = {s: timed(r.write, [request] * batch, seeds) for s, r in rivals.items() if name == "attribute"}
-    for path, model in ours.items():
-        seconds, results = timed(model.generate, request, n=batch, seed=seed, settings=Settings(beams=options.beams))
-        tokens = mean_tokens(result.text for result in results)
-        row = {"Texts a second": batch / seconds, "Tokens a text": tokens}
-        row |= {peer: peer_seconds(peer, tokens) / seconds for peer in peers}
-        # A rival's length cannot be set. One that writes left to right is credited for what it writes beyond ours.
-        for system, (their_seconds, texts) in theirs.items():
-            row[system] = their_seconds / seconds * (1 if "diffusion" in system else tokens / mean_tokens(texts))
-        rows[path] = row
-    return rows
-
-
-def start_up_seconds(*arguments):
-    before = os.times()
-    subprocess.run([sys.executable, *arguments], check=True, stdout=subprocess.DEVNULL)
-    return sum(os.times()[2:4]) - sum(before[2:4])
-
-
-columns = ["Texts a second", "Tokens a text", "GPT-2, transformers", "GPT-2, CTranslate2 int8", *rivals]
-print(f"{runtime.hardware}; median of {options.rounds}. Peers' columns say how many times as fast we are.\n")
-print(f"| Request | Batch | Path | {' | '.join(columns)} |\n{'|---' * (len(columns) + 3)}|")
-one_round("attribute", 1, 0)  # the first call lays weights out
+ours = {
+    name: PromptDiffusion.from_pretrained(device=options.device, **changes)
+    for name, changes in {"default": {}, "--fast": {"fast": True}, "fp32": {"precision": "fp32"}}.items()
+}
+writer = Writer(ours["default"]._model, Settings())
+backbone, network, tokenizer = under_transformers(backbone_name, AutoModelForSeq2SeqLM)
+peers = {
+    "transformers": backbone,
+    "CTranslate2 int8": under_ctranslate2(network, tokenizer),
+    "SmolLM2": under_transformers(SMOL, AutoModelForCausalLM)[0],
+}
+tasks, totals, counts = Tasks(options.data_dir, options.split, 100, None, None), {}, {}
+one_batch(tasks.webnlg().requests[:1])  # a first call lays weights out
 for batch in options.batches:
-    for name in options.requests:
-        rounds = [one_round(name, batch, seed) for seed in range(options.rounds)]
-        for path in ours:
-            medians = {column: statistics.median(r[path][column] for r in rounds) for column in rounds[0][path]}
-            cells = [f"{medians[column]:.3g}" if column in medians else "" for column in columns]
-            print(f"| {name} | {batch} | {path} | {' | '.join(cells)} |", flush=True)
-commands = ("-m", "promptdiffusion", "--help"), ("-c", "import torch")
-helps, imports = (statistics.median(start_up_seconds(*own) for _ in range(options.rounds)) for own in commands)
-print(f"\n--help takes {helps / imports:.2f} of the time of a bare import torch.")
+    for task in options.tasks:
+        row, requests = f"{task}, batch {batch}", getattr(tasks, TASKS[task])().requests
+        requests, totals[row] = spread(requests, max(batch, options.fewest)), Counter()
+        for first in range(0, len(requests), batch):
+            totals[row].update(one_batch(requests[first : first + batch]))
+        counts[row] = len(requests)
+        print(row, dict(totals[row]), flush=True)
+
+report = f"# Speed\n\n{__doc__.split(chr(10), 2)[2]}\nDevice: {runtime.hardware}. Split: {options.split}.\n"
+if totals:
+    seconds, counts = pandas.DataFrame(totals).T, pandas.Series(counts)
+    same = seconds.pop("same")
+    report += table("Seconds a text", seconds.div(counts, axis=0), 2)
+    for path in ("default", "--fast"):
+        report += table(f"How many times as fast `{path}` is", seconds.drop(columns=path).div(seconds[path], axis=0), 2)
+    report += f"\nOf {counts.sum()} texts, {same.sum():.0f} are the same under `default` and `fp32`.\n"
+starts = {}
+for name, (flags, prompt) in FIRST_REQUESTS.items() if options.starts else ():
+    commands = {
+        "Our seconds": ["-m", "promptdiffusion", "generate", *flags, "--seed=1", f"--device={options.device}"],
+        "A bare script's": ["-c", BARE_SCRIPT, locate(backbone_name), prompt],
+    }
+    times = [{who: start_up(*command) for who, command in commands.items()} for _ in range(options.starts)]
+    starts[name] = pandas.DataFrame(times).median()
+    starts[name]["Share"] = starts[name].iloc[0] / starts[name].iloc[1]
+report += table("From the command to its first text, warm", pandas.DataFrame(starts).T, 2) if starts else ""
+options.out.parent.mkdir(parents=True, exist_ok=True)
+options.out.write_text(report, encoding="utf-8")
+print(report)

@@ -18,11 +18,17 @@ EXAMPLES = Path(__file__).parents[1] / "examples"
 
 @pytest.fixture(scope="module")
 def model():
-    return PromptDiffusion.from_pretrained(device="cpu", precision="fp32")
+    return PromptDiffusion.from_pretrained(device="cpu")
 
 
 def texts_of(model, requests, **options):
     return [result.text for result in model.generate(requests, seed=1, **options)]
+
+
+def test_it_writes_what_the_reference_does(model):
+    requests = [{"attributes": {"ferry": "Skua", "leaves": "06:40"}}, {"keep": ["Zoë", "kiln"], "length": 8}]
+    reference = PromptDiffusion.from_pretrained(device="cpu", precision="fp32")
+    assert texts_of(model, requests) == texts_of(reference, requests)
 
 
 def test_the_recipe_holds_its_defaults():

@@ -31,7 +31,7 @@ HARD = {
 
 @pytest.fixture(scope="module")
 def model():
-    return PromptDiffusion.from_pretrained(device="cpu", precision="fp32")
+    return PromptDiffusion.from_pretrained(device="cpu")
 
 
 def test_a_rewording_keeps_its_exact_strings(model):

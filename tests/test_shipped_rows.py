@@ -21,7 +21,7 @@ ROWS = [
 
 def test_it_grows_rows_and_a_label_with_none_and_trains_nothing(tmp_path):
     frame = pandas.DataFrame(ROWS, columns=["text", "intent", "spans"])
-    result = augment(frame, out=tmp_path / "o.jsonl", per_label=3, labels={"L3": "lost key"}, precision="fp32")
+    result = augment(frame, out=tmp_path / "o.jsonl", per_label=3, labels={"L3": "lost key"})
     new = [json.loads(line) for line in result.out.read_text(encoding="utf-8").splitlines()[len(ROWS) :]]
     assert [path.name for path in tmp_path.iterdir()] == ["o.jsonl"]
     assert {row["intent"] for row in new} == {"broken_heating", "pay_rent", "L3"}
@@ -35,7 +35,7 @@ def test_it_grows_rows_and_a_label_with_none_and_trains_nothing(tmp_path):
 
 @pytest.fixture(scope="module")
 def model():
-    return PromptDiffusion.from_pretrained(device="cpu", precision="fp32")
+    return PromptDiffusion.from_pretrained(device="cpu")
 
 
 def test_a_retrieved_text_matches_and_has_no_real_detail(model, capfd):

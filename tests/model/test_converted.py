@@ -12,8 +12,9 @@ from promptdiffusion import PromptDiffusion, Request, Settings
 from promptdiffusion.controls.control import Brief
 from promptdiffusion.model.backbone import Attended, Nudges
 from promptdiffusion.model.converted import cache, networks
-from promptdiffusion.model.converted.running import ConvertedBackbone, ConvertedEmbedder
-from promptdiffusion.model.runtime import Runtime
+from promptdiffusion.model.converted.graph import new_graph
+from promptdiffusion.model.converted.running import ConvertedBackbone, ConvertedEmbedder, Session
+from promptdiffusion.model.runtime import Runtime, is_out_of_memory
 from promptdiffusion.storage import open_model, save_model
 from promptdiffusion.training.corpus_job import untrained
 from promptdiffusion.writing.writer import Writer
@@ -152,6 +153,14 @@ def test_it_still_writes_where_the_cache_cannot_be_made(tiny_folder, tmp_path, c
     opened = open_model(tiny_folder)
     assert texts_of(opened.load_to_write(FAST)) == texts_of(opened.load(FAST))
     assert "PROMPTDIFFUSION_CACHE" in capsys.readouterr().err
+
+
+def test_a_want_of_memory_is_known_for_what_it_is(tmp_path):
+    with new_graph(tmp_path, "huge") as graph:
+        graph.output(graph.ConstantOfShape(graph.input("shape", int, [1])))
+    with pytest.raises((RuntimeError, MemoryError)) as raised:
+        Session(tmp_path / "huge.onnx")(shape=[2**55])
+    assert is_out_of_memory(raised.value)
 
 
 @pytest.mark.parametrize("folder", ["relu"], indirect=True)

@@ -2,7 +2,8 @@
 
 import os
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -31,11 +32,24 @@ class Session:
         options.intra_op_num_threads, options.log_severity_level = torch.get_num_threads(), 4
         options.enable_cpu_mem_arena = options.enable_mem_pattern = False  # every step has new shapes
         options.add_session_config_entry("session.force_spinning_stop", "1")  # PyTorch needs the cores between runs
-        self._session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+        with _as_runtime_errors():
+            self._session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
 
     def __call__(self, **inputs: Any) -> list[Tensor]:
         arrays = {name: np.asarray(own.detach() if isinstance(own, Tensor) else own) for name, own in inputs.items()}
-        return [*map(torch.from_numpy, self._session.run(None, arrays))]
+        with _as_runtime_errors():
+            return [*map(torch.from_numpy, self._session.run(None, arrays))]
+
+
+@contextmanager
+def _as_runtime_errors() -> Iterator[None]:
+    """The runtime's errors have classes of their own, so a want of memory would not be known for what it is."""
+    try:
+        yield
+    except MemoryError:
+        raise
+    except Exception as error:
+        raise RuntimeError(str(error)) from error
 
 
 class ConvertedEmbedder:
