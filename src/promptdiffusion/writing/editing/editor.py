@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from itertools import count
 
 import torch
 
@@ -21,7 +20,6 @@ from promptdiffusion.writing.editing.learned import Learned
 from promptdiffusion.writing.editing.restyling import Restyling
 from promptdiffusion.writing.editing.rewording import Rewording
 from promptdiffusion.writing.editing.swapping import Swapping
-from promptdiffusion.writing.editing.variants import in_form_of
 from promptdiffusion.writing.writer import Writer
 
 MOST_VERSIONS = 20
@@ -59,7 +57,10 @@ class Editor:
         self._writer, self._checker, self._is_checking = writer, checker, is_checking
 
     def edit(self, requests: Sequence[Request], seeds: Sequence[int], n: int = 1) -> list[Edit]:
-        """Up to `n` versions of each text. Its facts are changed one at a time, and then its wording."""
+        """Up to `n` versions of each text. Its facts are changed one at a time, and then its wording.
+
+        A larger `n` only adds versions, so what could not be changed for the first is not tried for the others.
+        """
         edits, n = [*map(self._begin, requests, seeds)], min(n, MOST_VERSIONS)
         for number in range(max((len(edit.brief.facts) for edit in edits), default=0)):
             self._change_fact([edit for edit in edits if number < len(edit.brief.facts)], number)
@@ -105,23 +106,24 @@ class Editor:
         return [spans[row] for row in torch.cosine_similarity(plans[:1], plans[1:]).topk(SEARCHED_PASSAGES).indices]
 
     def _change_wording(self, edits: Sequence[Edit], n: int) -> None:
-        plans = [(edit, self._jobs(edit, n)) for edit in edits]
-        self._run([job for _, jobs in plans for job in jobs.values()])
+        plans = [(edit, self._jobs(edit)) for edit in edits]
+        for turn in range(n):
+            self._run([job for _, jobs in plans for job in jobs.values() if job.found or not turn], turn)
         for edit, jobs in plans:
             text, done = edit.versions[0], {span: job.texts for span, job in jobs.items() if job.found}
             failed = [job for job in jobs.values() if isinstance(job, Restyling) and job.need > 0 and not job.found]
             edit.misses += [f"could not change {job.disguise.taken_off(job.source)[:60]!r}" for job in failed]
-            choices = ({span: own[turn % len(own)] for span, own in done.items()} for turn in range(n))
+            choices = ({span: own[turn] for span, own in done.items()} for turn in range(n))
             edit.versions = list(dict.fromkeys(layout.replaced(text, choice) for choice in choices))
 
-    def _jobs(self, edit: Edit, n: int) -> dict[Span, Job]:
+    def _jobs(self, edit: Edit) -> dict[Span, Job]:
         brief, text = replace(edit.brief, facts={}), edit.versions[0]
         is_restyled = bool(brief.labels or brief.request.prompt)
         if self._learned and not (is_restyled or edit.brief.facts) and brief.request.strength is None:
             brief = replace(brief, request=brief.request.model_copy(update={"prompt": self._learned}))
             return {
                 span: Learned(
-                    self._writer, self._checker, _on(brief, layout.on_one_line(text[slice(*span)])), edit.seed, n
+                    self._writer, self._checker, _on(brief, layout.on_one_line(text[slice(*span)])), edit.seed
                 )
                 for span in _passages(text, within_lines=True)
             }
@@ -129,7 +131,7 @@ class Editor:
             return {}
         spans, kind = layout.sentences(text), Restyling if is_restyled else Rewording
         jobs: dict[Span, Job] = {
-            span: kind(self._writer, self._checker, _on(brief, sentence), derive_seed(edit.seed, *span), n)
+            span: kind(self._writer, self._checker, _on(brief, sentence), derive_seed(edit.seed, *span))
             for span in spans
             if (sentence := layout.on_one_line(text[slice(*span)]))
             if is_restyled or len(spans) == 1 or len(words(sentence)) >= FEWEST_WORDS
@@ -138,16 +140,12 @@ class Editor:
             jobs = dict(_in_need({span: job for span, job in jobs.items() if isinstance(job, Restyling)}))
         return jobs
 
-    def _run(self, jobs: Sequence[Job]) -> None:
+    def _run(self, jobs: Sequence[Job], turn: int = 0) -> None:
         jobs = [job for job in jobs if len(job.source.split()) <= rewrite.MOST_WORDS]
-        for round_ in count():
-            if not (jobs := [job for job in jobs if job.is_open(round_)]):
-                return
-            for job, drafts in zip(jobs, self._writer.alternatives([job.order(round_) for job in jobs]), strict=True):
-                if self._is_checking:
-                    job.take(drafts, round_)
-                else:
-                    job.found += [in_form_of(job.source, draft) for draft in drafts[: job.wanted]]
+        while jobs := [job for job in jobs if not job.end_turn(turn)]:
+            orders = [job.order(job.round) for job in jobs]
+            for job, drafts in zip(jobs, self._writer.alternatives(orders), strict=True):
+                job.take(drafts, is_checking=self._is_checking)
 
     def _rewrite_whole(self, edits: Sequence[Edit], n: int) -> None:
         writer, requests = CheckedWriter(self._writer, is_checking=self._is_checking), [e.request for e in edits]
@@ -155,9 +153,10 @@ class Editor:
         texts = writer.write([request for request in requests for _ in range(n)], seeds)
         for row, (edit, request) in enumerate(zip(edits, requests, strict=True)):
             misses = {text: writer.misses(text, request) * self._is_checking for text in texts[row * n :][:n]}
-            passed = [text for text, own in misses.items() if not own]
-            edit.versions = passed or edit.versions
-            edit.misses += [*min(misses.values(), key=len)]
+            if of_first := misses[texts[row * n]]:
+                edit.misses += of_first
+            else:
+                edit.versions = [text for text, own in misses.items() if not own]
 
 
 def _passages(text: str, *, within_lines: bool = False) -> list[Span]:

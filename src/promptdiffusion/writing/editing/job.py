@@ -1,8 +1,9 @@
 """What the kinds of edit share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import islice
 from random import Random
 
 from promptdiffusion.controls import faults_of
@@ -17,19 +18,21 @@ from promptdiffusion.writing.writer import Order, Writer
 
 
 class Job(ABC):
-    """One passage to rewrite. It orders drafts round by round, until it has `found` enough that pass."""
+    """One passage to rewrite, a version at each turn. It never knows how many turns follow, so no version can."""
 
-    rounds = 3
+    rounds = 3  # of drafts by the end of the first turn; each later turn allows one more
+    _is_closed = False  # to further rounds
 
-    def __init__(self, writer: Writer, checker: EntailmentModel, brief: Brief, seed: int, wanted: int = 1) -> None:
-        self.writer, self.checker, self.seed, self.wanted = writer, checker, seed, wanted
+    def __init__(self, writer: Writer, checker: EntailmentModel, brief: Brief, seed: int) -> None:
+        self.writer, self.checker, self.seed, self.round = writer, checker, seed, 0
         request = brief.request
         self.disguise = Disguise.of(request.edit or "", " ".join([request.prompt or "", *brief.facts.values()]))
         self.source, keep = self.disguise.put_on(request.edit or ""), tuple(map(self.disguise.put_on, request.keep))
         prompt = request.prompt and self.disguise.put_on(request.prompt)
         request = request.model_copy(update={"edit": self.source, "keep": keep, "prompt": prompt})
         self.brief = replace(brief, request=request)
-        self.found: list[str] = []
+        self.found: list[str] = []  # by turn
+        self._unread: Iterator[str] = iter(())
         self._seen = {tuple(words(self.source))}
 
     @property
@@ -37,15 +40,29 @@ class Job(ABC):
         """What was found, with the user's own strings back in it."""
         return [*map(self.disguise.taken_off, self.found)]
 
-    def is_open(self, round_: int) -> bool:
-        return len(self.found) < self.wanted and round_ < self.rounds + self.wanted - 1
+    def end_turn(self, turn: int) -> bool:
+        """Add the turn's version to `found`, if there is one. False if another round of drafts must come first."""
+        new = [*islice(self._unread, 1)]
+        if not (new or self._is_closed or self.round >= self.rounds + turn):
+            return False
+        # With nothing new, the earlier ones come round again, since other passages may still change.
+        self.found += new or [*islice(self._last_resorts(), 1)] or self.found[-len(set(self.found)) :][:1]
+        return True
+
+    def take(self, drafts: Sequence[str], *, is_checking: bool) -> None:
+        unchecked = (in_form_of(self.source, draft) for draft in drafts)
+        self._unread = self._passing(drafts, self.round) if is_checking else unchecked
+        self.round += 1
 
     @abstractmethod
     def order(self, round_: int) -> Order: ...
 
     @abstractmethod
-    def take(self, drafts: Sequence[str], round_: int) -> None:
-        """Add those that pass to `found`, best first."""
+    def _passing(self, drafts: Sequence[str], round_: int) -> Iterator[str]:
+        """Best first. Checks are costly, so a draft is checked only when a turn comes to it."""
+
+    def _last_resorts(self) -> Iterator[str]:
+        return iter(())
 
     def _order(self, round_: int, penalty: float = 0.0, source: str | None = None) -> Order:
         """`penalty` is on each word that follows the same word as in the source. Late rounds pick a third of them."""

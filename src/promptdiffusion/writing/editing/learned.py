@@ -1,6 +1,6 @@
 """The rewrite that a model learned from a user's pairs."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from promptdiffusion.controls import faults_of
 from promptdiffusion.metrics.overlap import words
@@ -14,16 +14,11 @@ class Learned(Job):
     def order(self, round_: int) -> Order:
         return self._order(round_, 1.0 + round_)
 
-    def take(self, drafts: Sequence[str], round_: int) -> None:
+    def _passing(self, drafts: Sequence[str], round_: int) -> Iterator[str]:
         for draft in drafts:
             is_unfit = any(
                 fault.is_repeat or fault.description.startswith("adds") for fault in faults_of(draft, self.brief)
             )
             lacks_a_phrase = not all(phrase in draft for phrase in self.brief.request.keep)
-            if (
-                len(self.found) < self.wanted
-                and words(draft)
-                and draft not in (self.source, *self.found)
-                and not (is_unfit or lacks_a_phrase)
-            ):
-                self.found.append(draft)
+            if words(draft) and draft not in (self.source, *self.found) and not (is_unfit or lacks_a_phrase):
+                yield draft

@@ -1,7 +1,7 @@
 """A sentence under an instruction or another class, changed as little as will do."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 from rapidfuzz.distance import Indel
@@ -51,18 +51,19 @@ class Restyling(Job):
         # A swear word that the model keeps copying is struck out of what it reads.
         return self._order(round_, 1.5 * round_ * (not self._struck_out), self._struck_out if round_ else None)
 
-    def take(self, drafts: Sequence[str], round_: int) -> None:
-        if not self.is_required and words(drafts[0]) == words(self.source):
-            self.wanted = 0
+    def _passing(self, drafts: Sequence[str], round_: int) -> Iterator[str]:
+        self._is_closed = not self.is_required and words(drafts[0]) == words(self.source)
         usable = [draft for draft in self._usable(drafts) if not _dangles(draft, self.source)]
         for draft in self._by_cost(usable) if self._is_checked else usable:
-            if len(self.found) < self.wanted and self._passes(draft):
-                self.found.append(draft)
+            if not self._is_closed and self._passes(draft):
+                yield draft
             elif self._sentiment and not round_ and self._leaning(draft) > max(self._leaning(self.source) + 1, -1):
                 self._turned = self._turned or draft
-        # A plain fact, such as "There are no towels", has no clear opposite, so a first draft that leans over will do.
-        if self._turned and not (self.found or self.is_open(round_ + 1)):
-            self.found.append(self._turned)
+
+    def _last_resorts(self) -> Iterator[str]:
+        """A plain fact, such as "There are no towels", has no clear opposite, so a first draft that leans will do."""
+        if self._turned and not self.found:
+            yield self._turned
 
     def _by_cost(self, drafts: Sequence[str]) -> list[str]:
         changed = (Indel.normalized_distance(words(draft), words(self.source)) for draft in drafts)

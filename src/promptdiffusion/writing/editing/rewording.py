@@ -1,6 +1,6 @@
 """The same meaning in other words."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from promptdiffusion.metrics.overlap import shared_bigrams
 from promptdiffusion.writing.editing.job import Job
@@ -21,16 +21,18 @@ class Rewording(Job):
         factor = 0.9 if not round_ else 1.5 if self._near or self.found or round_ > 1 else 0.2
         return self._order(round_, PENALTY * self._strength * factor)
 
-    def take(self, drafts: Sequence[str], round_: int) -> None:
+    def _passing(self, drafts: Sequence[str], round_: int) -> Iterator[str]:
         usable = self._usable(drafts)
         fresh = [draft for draft in usable if shared_bigrams(draft, self.source) < 1 - self._strength / 2]
         self._near = [*self._near, *(draft for draft in usable if draft not in fresh)]
-        if not self.is_open(round_ + 1):
-            fresh += sorted(self._near, key=lambda draft: shared_bigrams(draft, self.source))
-        for draft in fresh:
-            pairs = ((draft, self.source), (self.source, draft))
-            if len(self.found) < self.wanted and all(self._follows(*pair) >= SAME_MEANING for pair in pairs):
-                self.found.append(draft)
+        return filter(self._means_the_same, fresh)
+
+    def _last_resorts(self) -> Iterator[str]:
+        untried = (draft for draft in self._near if draft not in self.found)
+        return filter(self._means_the_same, sorted(untried, key=lambda draft: shared_bigrams(draft, self.source)))
+
+    def _means_the_same(self, draft: str) -> bool:
+        return all(self._follows(*pair) >= SAME_MEANING for pair in ((draft, self.source), (self.source, draft)))
 
     @property
     def _strength(self) -> float:

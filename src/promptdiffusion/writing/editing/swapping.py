@@ -63,19 +63,22 @@ class Swapping(Job):
         order = self._order(round_)
         return order._replace(sampling=order.sampling.model_copy(update={"beams": min(order.sampling.beams, 2)}))
 
-    def take(self, drafts: Sequence[str], round_: int) -> None:
+    def _passing(self, drafts: Sequence[str], round_: int) -> Iterator[str]:
         ((field, value),) = self.brief.facts.items()
         if (truth := as_truth(value)) is None:
-            self._replace_value(self._places(drafts, in_words(field), value)[:ASKED_PLACES], in_words(field), value)
+            places = self._places(drafts, in_words(field), value)[:ASKED_PLACES]
+            yield from self._with_value_replaced(places, in_words(field), value)
         elif (stated := truth_stated(self.source, in_words(field))) == truth:
-            self.found, self.score = [self.source], 0.0
+            self.score = 0.0
+            yield self.source
         elif stated == (not truth) and (texts := self._turned(drafts, in_words(field), truth)):
-            self.found, self.score = [min(zip(self._losses(texts), texts, strict=True))[1]], 0.0
+            self.score = 0.0
+            yield min(zip(self._losses(texts), texts, strict=True))[1]
 
-    def _replace_value(self, places: Sequence[_Place], name: str, value: str) -> None:
+    def _with_value_replaced(self, places: Sequence[_Place], name: str, value: str) -> Iterator[str]:
         source, stated = self.source, mentions(self.source, value)
         answers = [*(place.old for place in places), stated[0][0] if stated else value, "unanswerable"]
-        losses = self.writer.model.backbone.answer_losses(QUESTION.format(source, name), answers)
+        losses = self.writer.model.answer_losses(QUESTION.format(source, name), answers)
         *doubts, of_value, of_no_answer = losses
         asked = (place._replace(doubt=doubt) for place, doubt in zip(places, doubts, strict=True))
         places = sorted(asked, key=lambda place: -place.fit)[:REREAD_PLACES]
@@ -86,9 +89,11 @@ class Swapping(Job):
         # The text may be right already, and then the best other place is another fact.
         is_named = any(_is_cued(source, own.span(), name, 1, 1) for own in stated)
         if stated and (best is None or of_value - NAMED_BONUS * (is_named - best.is_named) <= best.doubt):
-            self.found, self.score = [source], of_no_answer - of_value + LEAST_PRESENCE
+            self.score = of_no_answer - of_value + LEAST_PRESENCE
+            yield source
         elif best and (presence := best.presence(of_no_answer)) >= LEAST_PRESENCE:
-            self.found, self.score, self.old = [best.text], presence, best.old
+            self.score, self.old = presence, best.old
+            yield best.text
 
     def _losses(self, texts: Sequence[str]) -> list[float]:
         """Of each whole text, as this edit's result."""
