@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 from filelock import FileLock, Timeout
 
@@ -14,8 +14,15 @@ from promptdiffusion.errors import PromptDiffusionError
 
 
 def read_text(path: Path) -> str:
+    with _opened(path) as file:
+        return file.read()
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[TextIO]:
     try:
-        return path.read_text(encoding="utf-8-sig")
+        with path.open(encoding="utf-8-sig") as file:
+            yield file
     except UnicodeDecodeError:
         raise PromptDiffusionError(f"{path} is not UTF-8 text; save it as UTF-8.") from None
     except OSError as error:
@@ -23,9 +30,15 @@ def read_text(path: Path) -> str:
 
 
 def json_lines(path: Path) -> Iterator[tuple[str, Any]]:
-    """Where each value of JSON Lines or of a JSON array stands, and the value."""
-    unit, values = parse_json(read_text(path), path)
-    return ((f"{path} {unit} {number}", value) for number, value in values)
+    """Where each value of JSON Lines or of a JSON array stands, and the value. Only an array is read whole."""
+    with _opened(path) as file:
+        filled = ((number, line) for number, line in enumerate(file, 1) if line.strip())
+        for count, (number, line) in enumerate(filled):
+            if not count and (line.lstrip().startswith("[") or line.strip() == "{"):
+                unit, values = parse_json("\n" * (number - 1) + line + file.read(), path)
+                yield from ((f"{path} {unit} {own}", value) for own, value in values)
+            else:
+                yield f"{path} line {number}", _loads(line, path, number)
 
 
 def parse_json(content: str, path: Path) -> tuple[str, list[tuple[int, Any]]]:

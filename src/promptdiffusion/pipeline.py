@@ -1,6 +1,6 @@
 """The Python API."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,7 @@ from promptdiffusion.settings import PromptedDenoiser, Settings
 from promptdiffusion.storage import AnyModel, open_model, refuse_occupied, save_model
 from promptdiffusion.writing.forms import AnyCatalogue, drawing_for, retriever_for, writer_for
 from promptdiffusion.writing.retrieval import check_texts
+from promptdiffusion.writing.spool import Spool
 from promptdiffusion.writing.steering import Classifier
 
 MAX_TEXTS = 10_000_000
@@ -46,9 +47,9 @@ class PromptDiffusion:
 
         `fast` trades some quality for speed.
         """
-        runtime = Runtime.choose(device, precision, fast=fast)
+        runtime = Runtime.choose(device, precision)
         copies = (None if copy is None else str(copy) for copy in (backbone, embedder))
-        return cls(open_model(folder).load(runtime, *copies), fast=fast)
+        return cls(open_model(folder).load_to_write(runtime, *copies), fast=fast)
 
     @property
     def fields(self) -> dict[str, tuple[str, ...]]:
@@ -174,25 +175,26 @@ def check_requests(
     settings: Settings,
     is_retrieving: bool,
     check_further: Callable[[Request], object] = lambda _: None,
-) -> list[Request]:
+) -> Sequence[Request]:
     """Each request comes with where it was found, which an error then names."""
     if n < 1:
         raise PromptDiffusionError(f"n is {n}; ask for at least 1 text.")
-    checked = []
-    for place, request in requests:
+    checked = Spool[Request]()
+    for place, given in requests:
         try:
-            checked.append(catalogue.resolve(Request.parse(request), allow_unknown=settings.allow_unknown))
-            check_further(checked[-1])
+            request = catalogue.resolve(Request.parse(given), allow_unknown=settings.allow_unknown)
+            check_further(request)
         except PromptDiffusionError as error:
             raise PromptDiffusionError(f"{place}: {error}" if place else str(error)) from None
-        if settings.closeness and not (checked[-1].like or is_retrieving):
+        if settings.closeness and not (request.like or is_retrieving):
             raise PromptDiffusionError("closeness is to the text to resemble, but there is none; give one with --like.")
-        if settings.guides and (checked[-1].edit or not isinstance(catalogue, OpenCatalogue)):
+        if settings.guides and (request.edit or not isinstance(catalogue, OpenCatalogue)):
             raise PromptDiffusionError("Guides steer new texts of the default model; leave them out here.")
-        if is_retrieving and checked[-1].edit:
+        if is_retrieving and request.edit:
             raise PromptDiffusionError("An edit follows its own text; leave out --retrieve-from.")
-        if is_retrieving and checked[-1].like and len(checked[-1].examples) == MAX_EXAMPLES:
+        if is_retrieving and request.like and len(request.examples) == MAX_EXAMPLES:
             raise PromptDiffusionError(f"The retrieved text would be one example too many; give under {MAX_EXAMPLES}.")
+        checked.append(request)
         if len(checked) * n > MAX_TEXTS:
             raise PromptDiffusionError(f"A run makes at most {MAX_TEXTS:,} texts; split it into several.")
     return checked

@@ -33,7 +33,7 @@ def screened(texts=TEXTS):
 
 def grow(wanted, draft, texts=TEXTS):
     labels, screen = screened(texts)
-    drafter = SimpleNamespace(drafts_a_row=4, draft=lambda wishes: [draft(wish.source) for wish in wishes])
+    drafter = SimpleNamespace(drafts_a_row=4, of_each=lambda batches: ([draft(w.source) for w in b] for b in batches))
     return [row.text for row in Grower(drafter, labels, screen, 0).grow(wanted)], screen.dropped
 
 

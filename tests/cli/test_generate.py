@@ -1,11 +1,13 @@
 import errno
 import json
 import shutil
+import tracemalloc
 from unittest.mock import Mock
 
 import pytest
 import torch
 
+from promptdiffusion.cli.sources import OurSource
 from promptdiffusion.files import sole_writer
 from promptdiffusion.paper.writer import PaperWriter
 
@@ -92,6 +94,25 @@ def test_every_line_is_checked_before_anything_is_written(generate, tmp_path, li
     status, _, err = generate("--requests", requests, "--out", tmp_path / "texts.txt")
     assert (status, list(tmp_path.iterdir())) == (1, [requests])
     assert "line 3" in err
+
+
+def test_requests_are_not_held_in_memory(generate, pipeline, tmp_path, monkeypatch):
+    monkeypatch.setattr("promptdiffusion.writing.spool.BYTES_IN_MEMORY", 1)
+    monkeypatch.setattr(OurSource, "load", lambda self, *_: setattr(self, "_pipeline", pipeline))
+    monkeypatch.setattr(PaperWriter, "write", lambda _, requests, seeds: [own.keep[0] for own in requests])
+
+    def peak(count):
+        requests = tmp_path / "requests.jsonl"
+        requests.write_text("".join(json.dumps({"keep": f"{number:0200}"}) + "\n" for number in range(count)))
+        tracemalloc.start()
+        status, *_ = generate("--requests", requests, "--out", tmp_path / f"{count}.jsonl", "--seed=0")
+        _, most = tracemalloc.get_traced_memory()
+        tracemalloc.stop()
+        assert status == 0
+        return most
+
+    _, few, many = map(peak, (1, 100, 2100))
+    assert (many - few) / 2000 < 100  # bytes a request, each of which has over 200
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -34,6 +35,7 @@ from promptdiffusion.training.table import announce
 from promptdiffusion.training.table_job import Start, choose_start
 from promptdiffusion.writing.anonymising import Anonymiser
 from promptdiffusion.writing.forms import AnyCatalogue, writer_for
+from promptdiffusion.writing.sharing import is_first, is_shared, own_device, wait_for_all
 from promptdiffusion.writing.writer import Writer
 
 LISTED_LABELS = 20
@@ -98,21 +100,25 @@ def augment(
         )
     if data is None and not labels:
         raise PromptDiffusionError("There is nothing to grow; give a table, or name labels with --label.")
-    quota, budget, runtime = Quota(per_label, balance), Budget(minutes, steps), Runtime.choose(device, precision)
+    quota, budget = Quota(per_label, balance), Budget(minutes, steps)
+    runtime = Runtime.choose(own_device(device), precision)
     trains = (start_from, minutes, steps) != (None,) * 3
     destination = Destination(Path(out), [data, test], trains=trains, resume=resume, force=force)
+    if int(os.environ.get("WORLD_SIZE", 1)) > 1 and (destination.trains or not is_shared()):
+        raise PromptDiffusionError(
+            "On many processes, augment is a command and does not train; launch train, then augment with its --model."
+        )
     run = (
         Run(destination.model, budget, runtime, seed, resume=resume, force=force)
         if destination.trains and not model
         else None
     )
-    if int(os.environ.get("WORLD_SIZE", 1)) > 1:
-        raise PromptDiffusionError("augment runs in one process; launch train on many, then give augment its --model.")
     whole = empty_table() if data is None else OwnTable.read(data, reading)
     descriptions = add_labels(whole, labels)
     wanted = quota.of(whole)
     real, test_rows = _split(whole, test, holdout, reading, seed)
-    destination.rehearse(whole)
+    if is_first():
+        destination.rehearse(whole)
     if model is not None and isinstance(given := open_model(model), PaperFolder):
         _check_knows(given.config.catalogue, wanted, model)
     if test_rows and (model or start_from):
@@ -125,19 +131,22 @@ def augment(
     def embed(texts: Sequence[str]) -> np.ndarray:
         return encoder.embed(texts).numpy()
 
-    with sole_writer(destination.file):
+    wait_for_all()  # no process may check the destination after the first has begun to change it
+    with sole_writer(destination.file) if is_first() else nullcontext():
         is_paper = run is not None and run.folder.is_of_paper_form
-        start = choose_start(model or start_from or (None if run else SHIPPED_MODEL), backbone, None, runtime, is_paper)
+        source = model or start_from or (None if run else SHIPPED_MODEL)
+        start = choose_start(source, backbone, None, runtime, is_paper, trains=bool(run))
         fitted = start.fit(own.texts, reading)
         if data is not None:
             announce(own, fitted, reading)
-        if not resume:
+        if is_first() and not resume:
             destination.discard_drafts()
         if run:
             run.train(start.job(own, fitted, reading, seed))
         # From its files, so that a resumed run has the same rounded weights.
         folder = open_model(destination.model if run else model)
-        loaded = start.model if isinstance(start, Start) and not run else folder.load(runtime, start.backbone_name)
+        ready = start.model if isinstance(start, Start) and not run else None
+        loaded = ready or folder.load_to_write(runtime, start.backbone_name)
         writer, sources = writer_for(loaded.for_generation(), DRAFTING), _sources(own, fitted)
         known = Labels(sources, descriptions, embed)
         drafter = (

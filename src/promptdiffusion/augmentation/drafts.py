@@ -2,24 +2,30 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from promptdiffusion.augmentation.drafting import Drafter, Wish
 from promptdiffusion.files import read_text, write_text
+from promptdiffusion.writing.sharing import share
 
 
 class SavedDrafts:
-    """A `Drafter`. `identity` names the other one's weights and table."""
+    """`identity` names the drafter's weights and table. Batches are shared among the processes of a launch."""
 
     def __init__(self, drafter: Drafter, identity: str, folder: Path) -> None:
-        self._drafter, self._folder, self.drafts_a_row = drafter, folder, drafter.drafts_a_row
+        self._draft_each, self._folder, self.drafts_a_row = share(drafter.draft), folder, drafter.drafts_a_row
         self._identity = hashlib.sha256(identity.encode()).hexdigest()
 
-    def draft(self, wishes: Sequence[Wish]) -> list[str]:
+    def of_each(self, batches: Sequence[Sequence[Wish]]) -> Iterator[list[str]]:
+        paths = [*map(self._path, batches)]
+        drafted = self._draft_each([wishes for wishes, path in zip(batches, paths, strict=True) if not path.exists()])
+        for path in paths:
+            if not path.exists():
+                self._folder.mkdir(exist_ok=True)
+                write_text(path, json.dumps(next(drafted)))
+            yield json.loads(read_text(path))
+
+    def _path(self, wishes: Sequence[Wish]) -> Path:
         given = repr((self._identity, wishes))
-        path = self._folder / f"batch-{hashlib.sha256(given.encode()).hexdigest()[:24]}.json"
-        if not path.exists():
-            self._folder.mkdir(exist_ok=True)
-            write_text(path, json.dumps(self._drafter.draft(wishes)))
-        return json.loads(read_text(path))
+        return self._folder / f"batch-{hashlib.sha256(given.encode()).hexdigest()[:24]}.json"

@@ -7,7 +7,8 @@ from itertools import compress, islice
 from random import Random
 from typing import NamedTuple
 
-from promptdiffusion.augmentation.drafting import DRAFTING, WAYS, Drafter, Wish
+from promptdiffusion.augmentation.drafting import DRAFTING, WAYS, Wish
+from promptdiffusion.augmentation.drafts import SavedDrafts
 from promptdiffusion.augmentation.labels import Labels, Source
 from promptdiffusion.augmentation.screening import ENTITIES, Screen
 from promptdiffusion.augmentation.slots import Placed, Slots
@@ -29,8 +30,8 @@ class Row(NamedTuple):
 
 
 class Grower:
-    def __init__(self, drafter: Drafter, labels: Labels, screen: Screen, seed: int) -> None:
-        self._drafter, self._screen, self._seed = drafter, screen, seed
+    def __init__(self, drafts: SavedDrafts, labels: Labels, screen: Screen, seed: int) -> None:
+        self._drafts, self._screen, self._seed = drafts, screen, seed
         self._sources = {label: Random(seed).sample(own, len(own)) for label, own in labels.rows.items()}
         self._rows = [row for own in self._sources.values() for row in own]
         self._slots, self._asked = Slots(self._rows), Counter[Label]()
@@ -57,7 +58,7 @@ class Grower:
     def _wishes(self, label: Label, wanted: int, chosen: Sequence[Row]) -> Iterator[Wish]:
         """A later round goes on through the rows. A label with none goes on from its new ones."""
         sources = self._sources[label] or [Source("", label), *(Source(row.text, label) for row in chosen)]
-        count = max((wanted - len(chosen)) * self._drafter.drafts_a_row, FEWEST_DRAFTS) * (len(chosen) < wanted)
+        count = max((wanted - len(chosen)) * self._drafts.drafts_a_row, FEWEST_DRAFTS) * (len(chosen) < wanted)
         for number in range(self._asked[label], self._asked[label] + count):
             turn, place = divmod(number, len(sources))
             yield Wish(sources[place], (turn + place) % WAYS, derive_seed(self._seed, "draft", repr(label), number))
@@ -69,9 +70,10 @@ class Grower:
         wishes.sort(key=lambda wish: (not wish.way, len(wish.source.text), wish.source.text, wish.way))
         found: dict[Label, list[Row]] = defaultdict(list)
         size = DRAFTING.batch_size * BATCHES_A_SAVE
+        batches = [wishes[start : start + size] for start in range(0, len(wishes), size)]
         with progress("drafting", len(wishes), show=len(wishes) > DRAFTING.batch_size) as advance:
-            for some in (wishes[start : start + size] for start in range(0, len(wishes), size)):
-                rows = [*filter(None, map(self._finished, self._drafter.draft(some), some))]
+            for some, drafts in zip(batches, self._drafts.of_each(batches), strict=True):
+                rows = [*filter(None, map(self._finished, drafts, some))]
                 verdicts = self._screen.judge([row.text for row in rows], [row.source.label for row in rows])
                 for row, verdict in zip(rows, verdicts, strict=True):
                     found[row.source.label] += [row._replace(**verdict._asdict())] if verdict else []

@@ -1,5 +1,6 @@
 """`promptdiffusion edit` and `promptdiffusion blend`"""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -54,11 +55,12 @@ def edit(
     flags: dict[str, Any] = {"prompt": prompt, "keep": keep, "strength": strength}
     flags |= {"attributes": options.pairs(set_, "--set"), "avoid": options.avoided(avoid)}
     Request(edit="a text" if text is None else text, **flags)  # so that a bad flag is not blamed on a row
-    table, asked, rows = None, [("", flags | {"edit": text})], []
+    asked: Iterable[tuple[str, dict[str, Any]]] = [("", flags | {"edit": text})]
+    table, rows = None, []
     if records is not None:
         reading = Reading(sheet=sheet, encoding=encoding, text_column=text_column, label_columns=[])
         table, texts = _texts_of(OwnTable.read(records, reading))
-        asked, rows = [(table.place(row), _for_row(flags, own)) for row, own in texts.items()], [*texts]
+        asked, rows = ((table.place(row), _for_row(flags, own)) for row, own in texts.items()), [*texts]
 
     from promptdiffusion.cli.writing import Writing
     from promptdiffusion.settings import DEFAULT_CHECKER, Settings

@@ -97,6 +97,7 @@ def generate(
     if records is not None:
         read = read_records(records, column or (), sheet, encoding)
         table, asked = read.table, _of_records(read, flags)
+        del read  # its facts are then freed once they are checked, before the model loads
 
     from promptdiffusion.cli.steering import read_steers
     from promptdiffusion.cli.writing import Writing

@@ -8,7 +8,6 @@ from typing import Any
 
 from promptdiffusion.data.tables.table import Table
 from promptdiffusion.data.tables.writing import delimited_lines, free_column, write_table
-from promptdiffusion.files import read_text
 from promptdiffusion.writing.output import mark_of
 
 Lines = Iterable[Mapping[str, Any]]  # results, as in JSON Lines
@@ -23,8 +22,8 @@ class TextTable:
 
     def write(self, path: Path, lines: Path) -> None:
         """From the JSON lines that the run wrote as it went."""
-        written = (json.loads(line) for line in read_text(lines).split("\n") if line)
-        write_table(path, *self._content(written), self.records)
+        with lines.open("rb") as file:
+            write_table(path, *self._content(map(json.loads, file)), self.records)
 
     def as_csv(self, lines: Lines) -> str:
         return delimited_lines(*self._content(lines), self.records)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from promptdiffusion.cli.sources import open_source
+from promptdiffusion.cli.sources import OurSource, RivalSource, open_source
 from promptdiffusion.cli.steering import Steer
 from promptdiffusion.cli.table_output import TextTable
 from promptdiffusion.data.tables.table import Table
@@ -19,6 +19,8 @@ from promptdiffusion.seeds import new_seed
 from promptdiffusion.settings import Settings
 from promptdiffusion.writing.output import OutputFile, as_line, choose_format, format_lines
 from promptdiffusion.writing.retrieval import check_texts
+from promptdiffusion.writing.sharing import is_first, own_device
+from promptdiffusion.writing.spool import Spool
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,16 +46,21 @@ class Writing:
         """Each request comes with where it was found."""
         if self.resume and self.out is None:
             raise PromptDiffusionError("--resume continues a file; name it with --out.")
-        table, given = self._table(n), list(requests)
-        format_ = "jsonl" if table else choose_format(self.format_, self.out)
-        runtime = Runtime.choose(self.device, self.precision, fast=self.fast)
+        runtime = Runtime.choose(own_device(self.device), self.precision)
         source = open_source(self.model, self.system, self.settings, self.retrieve_from is not None, self.fast)
-        checked = source.check(given, n)
+        own_texts: Sequence[str] = [] if self.retrieve_from is None else check_texts(self.retrieve_from)
+        if not is_first():  # it has no requests of its own, and writes the batches that it is handed
+            self._load(source, runtime)
+            source.stream([], n, 0, own_texts, 0, set())
+            return
+        table, places = self._table(n), Spool[str]()
+        format_ = "jsonl" if table else choose_format(self.format_, self.out)
+        checked = source.check(_noting(places, requests), n)
         if not checked:
             raise PromptDiffusionError("The file of --requests holds no requests; write one JSON object a line.")
-        own_texts: Sequence[str] = [] if self.retrieve_from is None else check_texts(self.retrieve_from)
         run = {
-            "requests": (checked, n),
+            "requests": checked,
+            "count": n,
             **{name.replace("_", " "): value for name, value in vars(self.settings).items()},
             "model": source.identity,
             "texts to retrieve from": own_texts,
@@ -62,20 +69,20 @@ class Writing:
         }
         lines = self._lines_beside(self.out) if self.out and table else self.out
         file = lines and OutputFile(lines, format_, run, seed, resume=self.resume, force=self.force)
-        source.load(runtime, self.backbone, self.embedder)
-        source.steer(self.steers)
+        self._load(source, runtime)
         run_seed = file.seed if file else new_seed() if seed is None else seed
         if seed is None:
             notify(f"Seed {run_seed}")
         seen = file.texts() if file and self.settings.unique else set()
-        failures: list[str] = []
+        results, failure = source.stream(checked, n, run_seed, own_texts, file.start if file else 0, seen), ""
 
         def reported() -> Iterator[Result]:
-            for result in source.stream(checked, n, run_seed, own_texts, file.start if file else 0, seen):
+            nonlocal failure
+            for result in results:
                 if result.is_withheld:
-                    failures.append(": ".join(filter(None, [given[result.index // n][0], result.failure])))
+                    failure = ": ".join(filter(None, [places[result.index // n], result.failure]))
                     if len(checked) * n > 1:
-                        notify(failures[-1])
+                        notify(failure)
                 yield result
 
         withheld = file.write(reported(), self.settings.batch_size) if file else _print(reported(), format_, table)
@@ -84,7 +91,11 @@ class Writing:
             lines.unlink()
         if withheld:
             some = f"{withheld:,} of {len(checked) * n:,} texts are left out, as no draft met their request; see above."
-            raise PromptDiffusionError(failures[0] if failures and len(checked) * n == 1 else some)
+            raise PromptDiffusionError(failure if failure and len(checked) * n == 1 else some)
+
+    def _load(self, source: OurSource | RivalSource, runtime: Runtime) -> None:
+        source.load(runtime, self.backbone, self.embedder)
+        source.steer(self.steers)
 
     def _table(self, n: int) -> TextTable | None:
         """A file is what its name says. JSON Lines keeps its seeds and requests, unless there are columns to keep."""
@@ -108,9 +119,15 @@ class Writing:
         return out.with_name(out.name + ".texts")
 
 
+def _noting(places: Spool[str], requests: Iterable[tuple[str, RequestLike]]) -> Iterator[tuple[str, RequestLike]]:
+    for place, request in requests:
+        places.append(place)
+        yield place, request
+
+
 def _print(results: Iterable[Result], format_: str, table: TextTable | None) -> int:
     """Returns how many texts were withheld."""
-    withheld, lines = 0, []
+    withheld, lines = 0, Spool[dict[str, object]]()
     for result in results:
         withheld += result.is_withheld
         if table:

@@ -5,6 +5,7 @@ import json
 import os
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from promptdiffusion.errors import PromptDiffusionError
 from promptdiffusion.files import read_text, sole_writer, write_text
 from promptdiffusion.request import Result
 from promptdiffusion.seeds import new_seed
+from promptdiffusion.writing.spool import Spool
 
 
 def choose_format(given: str | None, out: Path | None) -> str:
@@ -67,6 +69,13 @@ def _in_batches(results: Iterable[Result], size: int) -> Iterator[tuple[int, lis
         yield (batch[0].index // size + 1) * size, batch
 
 
+def _digest(value: object) -> str:
+    digest = hashlib.sha256()
+    for part in value if isinstance(value, Spool) else [value]:
+        digest.update(repr(part).encode())
+    return digest.hexdigest()
+
+
 class Position(BaseModel):
     """How far a run has safely come. Bytes past `size` belong to a batch that was cut short."""
 
@@ -93,7 +102,7 @@ class OutputFile:
     ) -> None:
         self._path, self._format = path, format_
         self._position_path = path.with_name(path.name + ".resume")
-        digests = {name: hashlib.sha256(repr(value).encode()).hexdigest() for name, value in run.items()}
+        digests = {name: _digest(value) for name, value in run.items()}
         if not path.parent.is_dir() or (path.exists() and not path.is_file()):
             raise PromptDiffusionError(f"Cannot write {path}; give --out a plain file in a folder that exists.")
         if resume:
@@ -107,7 +116,7 @@ class OutputFile:
 
     def texts(self) -> set[str]:
         """The texts that an earlier attempt wrote."""
-        lines = self._written(self._position).splitlines()
+        lines = (line.removesuffix(b"\n") for line in self._written(self._position))
         return {line.decode().split("\t")[0] if self._format == "text" else json.loads(line)["text"] for line in lines}
 
     def write(self, results: Iterable[Result], batch_size: int) -> int:
@@ -128,8 +137,13 @@ class OutputFile:
             self._position_path.unlink()
         return position.withheld
 
-    def _written(self, position: Position) -> bytes:
-        return self._path.read_bytes()[: position.size] if position.size and self._path.exists() else b""
+    def _written(self, position: Position) -> Iterator[bytes]:
+        """Line by line, as the file may be larger than memory."""
+        if (left := position.size) and self._path.exists():
+            with self._path.open("rb") as file:
+                while line := file.readline(left):
+                    left -= len(line)
+                    yield line
 
     def _saved_position(self, digests: dict[str, str], seed: int | None) -> Position:
         if not self._position_path.exists():
@@ -147,6 +161,6 @@ class OutputFile:
                 f"Cannot resume {self._path}: the {' and '.join(changed)} changed; repeat the first command, "
                 f"or {restart}."
             )
-        if zlib.crc32(self._written(position)) != position.checksum:
+        if reduce(lambda so_far, line: zlib.crc32(line, so_far), self._written(position), 0) != position.checksum:
             raise PromptDiffusionError(f"{self._path} was edited or has lost lines since the run stopped; {restart}.")
         return position

@@ -263,7 +263,7 @@ def test_one_object_may_be_spread_over_lines(saved):
     ids=range(5),
 )
 def test_faulty_json_is_named(saved, content, message):
-    for reader in (read, json_lines):
+    for reader in (read, lambda path: list(json_lines(path))):
         with pytest.raises(PromptDiffusionError, match=message):
             reader(saved(content, "t.json"))
 
