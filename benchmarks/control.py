@@ -15,7 +15,6 @@ from pathlib import Path
 import numpy as np
 
 from promptdiffusion import PromptDiffusion, Request, Settings
-from promptdiffusion.data.ag_news import AGNews
 from promptdiffusion.data.corpus import spread
 from promptdiffusion.data.e2e import E2E, YES_NO_FIELD, with_full_stop
 from promptdiffusion.data.imdb import IMDB, MOST_WORDS
@@ -24,11 +23,9 @@ from promptdiffusion.metrics.matching import has_phrase, states_value, value_pat
 from promptdiffusion.metrics.overlap import COPY_ROUGE_L, rouge_l, words
 from promptdiffusion.paper.checks import misses
 from promptdiffusion.paper.facts import facts_of
-from promptdiffusion.paper.writer import PaperWriter
 from promptdiffusion.research.intervals import percentage
 from promptdiffusion.research.report import markdown_row, score_cell
 from promptdiffusion.research.tasks.prose.judges import Judges
-from promptdiffusion.research.tasks.prose.reference import of_corpus
 from promptdiffusion.storage import PAPER_MODEL
 
 FIRST_WORDS = "Luigi's Saffron Otter Harbour Golden Mama's Crooked Zürich Jade O'Malley's".split()  # noqa: SIM905
@@ -44,14 +41,13 @@ PHRASES = {
 SCORED_FOR_FLUENCY = 100
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("tasks", nargs="*", help="fact, flip, reword, blend, names, phrases, steering, verify, fast")
+parser.add_argument("tasks", nargs="*", help="fact, flip, reword, blend, names, phrases, steering, verify")
 parser.add_argument("--data-dir", type=Path)
 parser.add_argument("--out", type=Path, default=Path(__file__).parent / "control")
 parser.add_argument("--split", choices=["test", "dev"], default="test")
 parser.add_argument("--outputs", type=int, default=200)
-parser.add_argument("--fast", action="store_true")
 options = parser.parse_args()
-model = PromptDiffusion.from_pretrained(PAPER_MODEL, fast=options.fast)
+model = PromptDiffusion.from_pretrained(PAPER_MODEL)
 catalogue, runtime = model._model.config.catalogue, model._model.backbone.runtime
 judges, count = Judges(runtime, {}), options.outputs
 
@@ -237,37 +233,14 @@ def verify():
     }, written["--verify"]
 
 
-def fast():
-    """The requests and seeds behind the results for sentiment and topic, written again on the fast path. The default
-    rows are those results' own texts. An example that this machine's split lacks is left out."""
-    quick = PromptDiffusion.from_pretrained(PAPER_MODEL, fast=True)
-    writer, rows = PaperWriter(quick._model, Settings(batch_size=100)), {}
-    for corpus in (imdb(), AGNews(options.data_dir)):
-        reference, path = (
-            of_corpus(corpus, "test", judges.sentiment),
-            f"{corpus.name}/samples/promptdiffusion/label.jsonl",
-        )
-        lines = [json.loads(line) for line in (Path(__file__).parent / path).read_text("utf-8").splitlines()]
-        text_names = reference.names
-        requests = [text_names.with_known_examples(Request(**line["request"])) for line in lines]
-        labels, seeds = [request.attributes[corpus.field] for request in requests], [line["seed"] for line in lines]
-        for name, texts in {
-            "default": [line["text"] for line in lines],
-            "--fast": writer.write(requests, seeds),
-        }.items():
-            row = {"Texts": str(len(texts)), "Label right %": share(np.equal(reference.judge(texts), labels))}
-            rows[f"{corpus.field}, {name}"] = row | quality(texts)
-    return rows, []
-
-
-TASKS = {task.__name__: task for task in (fact, flip, reword, blend, names, phrases, steering, verify, fast)}
+TASKS = {task.__name__: task for task in (fact, flip, reword, blend, names, phrases, steering, verify)}
 options.out.mkdir(exist_ok=True)
 report = "# Edits, steering and own words\n\nBrackets hold 95 % intervals.\n"
 for name, task in TASKS.items():
     path = options.out / f"{name}.json"
     if name in (options.tasks or TASKS) and not path.exists():
         rows, texts = task()
-        run = f"Split: {options.split}. Outputs: {count}. Fast path: {options.fast}. Hardware: {runtime.hardware}."
+        run = f"Split: {options.split}. Outputs: {count}. Hardware: {runtime.hardware}."
         path.write_text(json.dumps({"run": run, "rows": rows, "texts": texts}, indent=1, ensure_ascii=False), "utf-8")
     if path.exists():
         saved = json.loads(path.read_text("utf-8"))
