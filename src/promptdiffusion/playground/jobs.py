@@ -55,7 +55,8 @@ IMITATE = Job(
     "Write more",
     [
         replace(
-            _EXAMPLES, example="Where is my parcel?\nMy order still has not arrived.\nThe delivery is three days late."
+            _EXAMPLES,
+            example="Will it rain tomorrow?\nWhat is the weather like today?\nIs it going to be sunny this weekend?",
         )
     ],
     [_COUNT, _KEEP, _LENGTH],
@@ -65,8 +66,8 @@ REWRITE = Job(
     "Reword a text, and keep its names and numbers.",
     "Rewrite",
     [
-        replace(_SOURCE, example="Send me the sales report by Friday."),
-        Box("prompt", "How", "make it polite", "Try polite, simpler or shorter. Leave it empty for other words."),
+        replace(_SOURCE, example="The museum will be closed on 4 May because the roof needs repairs."),
+        Box("prompt", "How", hint="Leave it empty, or try “make it polite”, “simpler” or “shorter”."),
     ],
     [_COUNT, _NEW_FACTS, _KEEP],
 )
@@ -107,7 +108,7 @@ WATCH = Job(
     "Watch",
     "See random noise become the plan of a text.",
     "Watch",
-    [replace(_PROMPT, example="Describe a storm.")],
+    [replace(_PROMPT, example="Ask about tomorrow's weather.")],
     [],
     answers.watch,
 )
@@ -119,14 +120,14 @@ def jobs_for(catalogue: AnyCatalogue) -> list[Job]:
     # The paper's form reads no prompt, and takes only the fields, values and labels that it was trained on.
     known = {spaced(field): values for field, values in catalogue.fields.items()}
     domain = max(catalogue.domains.values(), key=lambda domain: len(domain.fields))
-    facts = replace(
-        _FACTS, example=[[spaced(field), catalogue.fields[field][0]] for field in domain.fields[2:6] or domain.fields]
-    )
+    facts = replace(_FACTS, example=[[spaced(field), catalogue.fields[field][0]] for field in domain.fields[-4:]])
     pub, cafe = "The Mill is a cheap pub by the riverside.", "Aromi is a coffee shop that serves Chinese food."
+    change = replace(_NEW_FACTS, example=[["food", "French"]] if "French" in known.get("food", ()) else None)
+    one = replace(_COUNT, example="1")
     return [
         replace(DESCRIBE, about=f"This model knows the fields {', '.join(known)}.", boxes=[facts]),
         replace(IMITATE, boxes=[replace(_EXAMPLES, example=f"{pub}\n{cafe}")]),
-        replace(REWRITE, about="Reword a text.", boxes=[replace(_SOURCE, example=cafe)]),
+        replace(REWRITE, about="Change a fact.", boxes=[replace(_SOURCE, example=cafe), change], options=[_KEEP, one]),
         replace(BLEND, boxes=[replace(_FIRST, example=pub), replace(_SECOND, example=cafe)]),
         replace(WATCH, boxes=[facts]),
     ]

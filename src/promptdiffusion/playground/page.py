@@ -61,6 +61,7 @@ def _build_tab(service: Service, job: Job) -> None:
         file = gr.JSON(visible=False)
         saving = shown.submit(_download, grown, [file, shown], show_progress="hidden", api_visibility="private")
         saving.success(None, file, js=_SAVE)
+        saving.failure(None, None, shown, js=_showing("error", _FAILED))
 
 
 def answer_html(service: Service, job: Job, *typed: Any) -> tuple[str, Grown | None]:

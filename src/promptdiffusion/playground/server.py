@@ -22,6 +22,7 @@ from promptdiffusion.writing.output import as_line
 
 MAX_BODY_BYTES = 100_000
 MAX_WAITING = 64
+_FONT = gr.themes.LocalFont("Source Sans Pro", weights=(400, 700))  # Gradio's semi-bold file lacks Latin letters
 
 
 def start(service: Service, host: str, port: int | None, *, share: bool) -> gr.Blocks:
@@ -40,6 +41,7 @@ def start(service: Service, host: str, port: int | None, *, share: bool) -> gr.B
             server_port=port,
             share=share,
             app_kwargs={"middleware": guards},
+            theme=gr.themes.Default(font=[_FONT, "sans-serif"]),
             css=asset("page.css"),
             footer_links=["api"],
             run_history=False,
