@@ -15,7 +15,7 @@ demo: .venv/installed
 
 serve: .venv/installed
 	$(INSTALL) ".[playground]"
-	$(BIN)/promptdiffusion serve --fast $(ARGS)
+	$(BIN)/promptdiffusion serve $(ARGS)
 
 test: .venv/installed-dev
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile -m "not slow"
