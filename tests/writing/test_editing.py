@@ -88,6 +88,19 @@ def test_an_instruction_leaves_the_other_sentences_word_for_word():
     assert (edit.versions, edit.misses) == (["The report is late.  Please send it now. I fly at 6."], [])
 
 
+@pytest.mark.parametrize(
+    ("source", "swapped", "kept"),
+    [
+        ("Send me the report.", "I'll send you the report, please.", "Could you send me the report?"),
+        ("Send me the report.", "Please let me send you the report.", "Please send me the report."),
+        ("Fix the gate now.", "I will fix the gate now, thank you.", "Please fix the gate now."),
+        ("Pay us by noon.", "Please note that we'll pay by noon.", "Would you pay us by noon?"),
+    ],
+)
+def test_a_change_of_tone_keeps_who_is_to_do_what(source, swapped, kept):
+    assert edited(lambda text: [swapped, kept], 2, edit=source, prompt="make it polite").versions == [kept]
+
+
 def test_an_insult_is_not_just_struck_out_where_that_breaks_the_sentence():
     drafts = ["We are watching your.", "We are watching you all."]
     assert edited(lambda text: drafts, edit="We are watching your ass.", prompt="non-toxic").versions == drafts[1:]

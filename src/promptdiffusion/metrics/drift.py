@@ -16,6 +16,13 @@ _DUTY = ("should|shouldn.t|ought|must|mustn.t",)
 _ASKS = re.compile(r"\?\W*$|^(?:what|who|where|when|why|how|which|is|are|can|could|does|would)\b[^.!]*$", re.I)
 _ASKS_FOR_ADVICE = re.compile(r"\b(?:what|where|when|how|which)\b", re.IGNORECASE)
 _TAG_IN_A_PHRASE = re.compile(r"\b(?:to|for|of|at|on|in|with|the|an?|and|is)(?: #\w+)+\W*$")
+# The verbs that the reader is to do (1) or the writer will (-1), and those done to the writer (2) or the reader (-2).
+_ROLES = {
+    1: re.compile(r"(?i)(?:^|[.!?] |\b(?=please|[cw]ould you|can you))(?:(?:[cw]ould|can) you )?(?:please,? )?(\w+)"),
+    -1: re.compile(r"(?i)\b(?:I|we)(?:['\u2019]ll| will| shall| can|(?:['\u2019]| a)(?:m|re) going to) (\w+)"),
+    2: re.compile(r"(?i)\b(send|give|tell|call|pay|show|bring|help|e?mail|owe)s? (?:me|us)\b"),
+    -2: re.compile(r"(?i)\b(send|give|tell|call|pay|show|bring|help|e?mail|owe)s? you\b"),
+}
 _IN_FULL = {"ca": "can", "wo": "will"}
 _DENIAL = re.compile(r"(\w*) ?\b(not|no|never|without)\b(?: (?:an? |the )?(\w+))?")
 
@@ -26,7 +33,7 @@ def drifts(text: str, source: str) -> Iterator[str]:
     yield from (f"keep {word}" for word in sorted(rare_words(source) - rare_words(text) - named))
     if is_question and not _ASKS.search(text) and "?" not in text:
         yield "a question"
-    if _differ(text, source, _PEOPLE) or {_speaker(source), _speaker(text)} == {"i", "me"}:
+    if _differ(text, source, _PEOPLE) or {_speaker(source), _speaker(text)} == {"i", "me"} or swaps_roles(text, source):
         yield "the same people, in the same roles"
     if not is_question and _differ(text, source, _FUTURE):
         yield "the same time"
@@ -46,6 +53,14 @@ def drops_a_condition(text: str, source: str) -> bool:
     """Without all of its "if", a shorter text promises more than its source."""
     had, has = (_CONDITION.findall(own) for own in (source, text))
     return len(has) < len(had) or len(_content(" ".join(has))) < len(_content(" ".join(had)))
+
+
+def swaps_roles(text: str, source: str) -> bool:
+    """Whether "Send me the report" has become "I'll send the report" or "... send you the report", or the reverse."""
+    had, has = (
+        {(verb.lower(), kind) for kind, own in _ROLES.items() for verb in own.findall(t)} for t in (source, text)
+    )
+    return any((verb, -kind) in has - had and (verb, kind) not in has for verb, kind in had)
 
 
 def _differ(text: str, source: str, kinds: tuple[str, ...]) -> bool:

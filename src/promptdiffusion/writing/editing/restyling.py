@@ -7,7 +7,7 @@ from functools import cached_property
 from rapidfuzz.distance import Indel
 
 from promptdiffusion.controls.styles import RUDE, SHORTER, SIMPLER, Style, styles_of
-from promptdiffusion.metrics.drift import drops_a_condition
+from promptdiffusion.metrics.drift import drops_a_condition, swaps_roles
 from promptdiffusion.metrics.exact import exact_strings
 from promptdiffusion.metrics.matching import has_phrase
 from promptdiffusion.metrics.overlap import words
@@ -75,6 +75,8 @@ class Restyling(Job):
 
     def _passes(self, draft: str) -> bool:
         if not all(style.is_met(draft, self.source) for style in self._styles if style.needs(self.source)):
+            return False
+        if self._styles and swaps_roles(draft, self.source):
             return False
         if self._sentiment:
             return self._leaning(draft) > FLIPPED
