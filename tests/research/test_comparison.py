@@ -16,13 +16,20 @@ from promptdiffusion.research.intervals import Score
 
 
 @pytest.fixture(scope="module")
-def flags(data_folder, multitask_folder, tagger_folder, gpt2_folder, bart_folder, bert_folder, judge_flags):
+def corpora(data_folder, qqp_folder, tmp_path_factory):
+    folder = shutil.copytree(data_folder, tmp_path_factory.mktemp("corpora"), dirs_exist_ok=True)
+    shutil.copytree(qqp_folder, folder / "qqp")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def flags(corpora, multitask_folder, tagger_folder, gpt2_folder, bart_folder, bert_folder, judge_flags):
     models = {
         "distilbert/distilgpt2": gpt2_folder,
         "facebook/bart-base": bart_folder,
         "google-bert/bert-base-cased": bert_folder,
     }
-    folders = {"data-dir": data_folder, "model": multitask_folder, "tagger": tagger_folder, "teacher": gpt2_folder}
+    folders = {"data-dir": corpora, "model": multitask_folder, "tagger": tagger_folder, "teacher": gpt2_folder}
     given = [f"--pretrained={name}={folder}" for name, folder in models.items()]
     return ["reproduce", "--quick", *given, *(f"--{name}={folder}" for name, folder in folders.items()), *judge_flags]
 
@@ -101,6 +108,7 @@ def test_rescoring_follows_the_samples_and_keeps_the_pages_own_words(cli, flags,
     assert page.startswith("# Mine\n\nKept.\n")
     assert "Stale" not in page
     assert "| PPLM | not run |" in page
+    assert "DiffuSeq" not in page
     assert "; an abacus |" in page
     assert not (out / "runs").exists()
 
@@ -113,7 +121,7 @@ def test_rescoring_follows_the_samples_and_keeps_the_pages_own_words(cli, flags,
         ("--quick", "holds the samples of another model"),
         ("--quick --judge taste=here", "Unknown judge"),
         ("--system gtp2", "did you mean 'gpt2'"),
-        ("--system diffusion-lef --table prose", "Table 2 has none"),
+        ("--system diffusion-lef --table prose", "have none of these systems"),
         ("--core-minutes 0", "above 0"),
         ("--pretrained gpt3=here", "No system starts from"),
         ("--page nowhere/page.md", "a folder that exists"),
@@ -127,7 +135,8 @@ def test_wrong_flags_are_refused(given, message, cli, finished):
 
 def test_the_committed_samples_cover_every_row_and_stand_once():
     out = Path(__file__).parents[2] / "benchmarks"
-    assert [entry.name for entry in entries() if not entry.is_done(out)] == []
+    unmeasured = entries(["d3pm", "sundae", "diffuseq"])  # as docs/rivals.md says
+    assert [entry for entry in entries() if not entry.is_done(out)] == unmeasured
     ours = [entry.samples(out).relative_to(out).parts[0] for entry in entries(["promptdiffusion"])]
     assert ours == ["e2e", "e2e", "e2e", "imdb", "ag_news"]
 

@@ -16,7 +16,7 @@ from promptdiffusion.progress import notify
 def reproduce(
     out: Annotated[Path, Option(help="A folder for the samples, scores, plots and page. What it holds is kept.")],
     system: Annotated[list[str] | None, Option(help="Run only this system; repeatable.")] = None,
-    table: Annotated[list[str] | None, Option(help="Run only e2e (Table 1) or prose (Table 2).")] = None,
+    table: Annotated[list[str] | None, Option(help="Run only e2e (Table 1), prose (Table 2) or qqp.")] = None,
     core_minutes: Annotated[float, Option(help="Each system's training time, times the threads.")] = 60,
     quick: Annotated[bool, Option("--quick", help="A few steps and texts, to prove the wiring.")] = False,
     rescore: Annotated[bool, Option("--rescore", help="Only score the samples that are there, afresh.")] = False,
@@ -52,7 +52,7 @@ def reproduce(
         raise PromptDiffusionError("--rescore is for all the samples; leave out --no-scores, --system and --table.")
     wanted = entries(system or (), table or ())
     if not wanted:
-        raise PromptDiffusionError("Table 2 has none of these systems; use --table e2e.")
+        raise PromptDiffusionError("These tables have none of these systems; use --table e2e.")
     if not 0 < core_minutes < math.inf:
         raise PromptDiffusionError(f"--core-minutes is {core_minutes}; give a number above 0.")
     page = page or out / "comparison.md"

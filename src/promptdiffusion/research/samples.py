@@ -39,7 +39,7 @@ class TextNames:
         return _swapped(request, self._names)
 
     def restore(self, request: Request, place: str) -> Request:
-        for name in (request.like or "", *request.examples):
+        for name in request.texts:
             if self._lacks(name):
                 raise PromptDiffusionError(f"{place}: {name} is not among these texts; check --corpus and --split.")
         return _swapped(request, self._texts)
@@ -54,8 +54,9 @@ class TextNames:
 
 
 def _swapped(request: Request, swaps: dict[str, str]) -> Request:
-    like, examples = swaps.get(request.like or "", request.like), tuple(swaps.get(e, e) for e in request.examples)
-    return request.model_copy(update={"like": like, "examples": examples})
+    like, edit = (swaps.get(text or "", text) for text in (request.like, request.edit))
+    examples = tuple(swaps.get(example, example) for example in request.examples)
+    return request.model_copy(update={"like": like, "edit": edit, "examples": examples})
 
 
 def write_samples(

@@ -16,7 +16,7 @@ from xml.etree.ElementTree import ParseError
 from filelock import FileLock
 
 from promptdiffusion.data.downloads import Source, download
-from promptdiffusion.data.sources import hwu64, paradetox, paws, sgd, snips, tatoeba, webnlg
+from promptdiffusion.data.sources import hwu64, paradetox, paws, qqp, sgd, snips, tatoeba, webnlg
 from promptdiffusion.errors import PromptDiffusionError, first_line
 from promptdiffusion.files import atomic_path, cache_folder
 
@@ -27,6 +27,7 @@ ORIGINS: dict[str, tuple[Mapping[str, Sequence[Source]], Converter]] = {
     "hwu64": (hwu64.SOURCES, hwu64.rows),
     "paradetox": (paradetox.SOURCES, paradetox.rows),
     "paws": (paws.SOURCES, paws.rows),
+    "qqp": (qqp.SOURCES, qqp.rows),
     "sgd": (sgd.SOURCES, sgd.system_rows),
     "sgd_user": (sgd.USER_SOURCES, sgd.user_rows),
     "snips": (snips.SOURCES, snips.rows),

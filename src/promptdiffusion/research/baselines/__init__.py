@@ -1,1 +1,1 @@
-"""The rivals of the paper's two tables, each a `TextGenerator`. See docs/rivals.md."""
+"""The systems that the paper compares itself with or discusses, each a `TextGenerator`. See docs/rivals.md."""

@@ -9,7 +9,8 @@ from promptdiffusion.paper.catalogue import Catalogue
 from promptdiffusion.paper.config import HEAD_WIDTH
 from promptdiffusion.settings import Frozen, Sampling, Settings
 
-Kind = Literal["attribute", "pos", "length"]  # of control
+Kind = Literal["attribute", "pos", "length", "edit"]  # of control; an edit is a rewording
+KINDS: tuple[Kind, ...] = ("attribute", "pos", "length")  # those of E2E
 
 
 # A rival has only the settings that its `Sampling` was given. Released folders store the others as null.

@@ -15,11 +15,13 @@ class Draws:
     def normal(self, like: Tensor) -> Tensor:
         return torch.stack([torch.randn(like.shape[1:], generator=own) for own in self._generators]).to(like)
 
+    def uniform(self, like: Tensor) -> Tensor:
+        return torch.stack([torch.rand(like.shape[1:], generator=own) for own in self._generators]).to(like.device)
+
     def choose(self, logits: Tensor) -> Tensor:
         """One index from the softmax of the last dimension."""
-        points = torch.stack([torch.rand((*logits.shape[1:-1], 1), generator=own) for own in self._generators])
         totals = logits.float().softmax(-1).cumsum(-1)
-        return (totals <= points.to(totals) * totals[..., -1:]).sum(-1)
+        return (totals <= self.uniform(totals[..., -1:]) * totals[..., -1:]).sum(-1)
 
     def choose_among_best(self, logits: Tensor, count: int) -> Tensor:
         best = logits.topk(min(count, logits.shape[-1]))

@@ -14,7 +14,6 @@ from transformers import GenerationConfig
 
 from promptdiffusion.paper.prompt import clause
 from promptdiffusion.request import POS_TAGS
-from promptdiffusion.research.baselines.config import Kind
 from promptdiffusion.research.baselines.draws import Draws
 from promptdiffusion.research.baselines.goals import Goal
 from promptdiffusion.research.baselines.rival import Rival, Stage
@@ -86,7 +85,7 @@ class FineTuned(Rival):
         rng, groups = random.Random(seed), []
         for kind in self.config.steering:
             own = [text for text in texts if text.source.stated or kind != "attribute"]
-            prompts = self._tokenize([prompt_of(_a_goal_met_by(text, kind, rng)) for text in own])
+            prompts = self._tokenize([prompt_of(Goal.met_by(text, kind, rng)) for text in own])
             rows = self._tokenize([text.source.text for text in own])
             pairs = [Pair(p, [*row, self.tokenizer.eos_token_id]) for p, row in zip(prompts, rows, strict=True)]
             groups.append((pairs, [len(pair.prompt) + len(pair.text) for pair in pairs], SHARES[kind]))
@@ -143,8 +142,3 @@ def prompt_of(goal: Goal) -> str:
     if goal.kind == "pos":
         return " ".join(_TAG_NAMES[tag] for tag in goal.tags)
     return clause("words", str(goal.words)) if goal.kind == "length" else clause(*goal.attribute)
-
-
-def _a_goal_met_by(text: TaggedText, kind: Kind, rng: random.Random) -> Goal:
-    attribute = rng.choice(list(text.source.stated.items())) if kind == "attribute" else ("", "")
-    return Goal(kind, text.source.domain, attribute, text.tags, len(text.words))

@@ -10,8 +10,8 @@ from safetensors import SafetensorError
 from promptdiffusion.errors import PromptDiffusionError
 from promptdiffusion.model.runtime import Runtime, is_out_of_memory
 from promptdiffusion.research.baselines.config import RivalConfig
-from promptdiffusion.research.baselines.rival import Rival
-from promptdiffusion.research.baselines.systems import System, find_system
+from promptdiffusion.research.baselines.rival import Rival, System
+from promptdiffusion.research.baselines.systems import find_system
 from promptdiffusion.storage import CONFIG, WEIGHTS, open_folder, rival_in
 
 

@@ -1,7 +1,7 @@
 """What all rivals have in common."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -11,7 +11,7 @@ from torch.optim import Optimizer
 
 from promptdiffusion.model.runtime import Runtime
 from promptdiffusion.request import Request
-from promptdiffusion.research.baselines.config import RivalConfig
+from promptdiffusion.research.baselines.config import Kind, RivalConfig, Shape
 from promptdiffusion.research.baselines.goals import Goal
 from promptdiffusion.research.baselines.texts import TaggedText
 from promptdiffusion.research.baselines.vocabulary import Vocabulary
@@ -19,6 +19,10 @@ from promptdiffusion.seeds import derive_seed
 from promptdiffusion.settings import Sampling
 from promptdiffusion.training.batches import MixedOrder
 from promptdiffusion.training.optimizers import muon_and_adam
+
+PROSE_POSITIONS, PROSE_WORDS = 64, 5000
+# At least. With 128 learned numbers, the rounding loss's chances are denormal floats, which a CPU multiplies slowly.
+PROSE_VECTOR_WIDTH = 32
 
 Loss = Callable[[list[Any], torch.Generator], Tensor]  # of a batch
 
@@ -91,3 +95,28 @@ class Rival(nn.Module):
         """All but the pretrained weights that stay as they were."""
         frozen = {name for name, weight in self.named_parameters(remove_duplicate=False) if not weight.requires_grad}
         return {name: tensor for name, tensor in self.state_dict().items() if name not in frozen}
+
+
+@dataclass(frozen=True)
+class System:
+    """A rival as the command line and the comparison know it. `systems.py` lists them."""
+
+    name: str
+    title: str
+    build: Callable[[RivalConfig, Runtime], Rival]
+    shape: Shape  # for E2E
+    steering: Mapping[Kind, Sampling]
+    strengths: Mapping[Kind, tuple[float, ...]] = field(default_factory=dict)  # of guidance, to choose among on dev
+    pretrained: str | None = None
+    has_words: bool = True  # a vocabulary of its own; else it has a pretrained tokenizer
+    weights_of: str | None = None  # the system whose training serves this one too
+    is_reconstruction: bool = False
+
+    @property
+    def trained_as(self) -> str:
+        return self.weights_of or self.name
+
+    def shape_for(self, has_records: bool) -> Shape:
+        vector_width = max(self.shape.vector_width, PROSE_VECTOR_WIDTH)
+        prose = {"positions": PROSE_POSITIONS, "words": PROSE_WORDS, "vector_width": vector_width}
+        return self.shape if has_records else self.shape.model_copy(update=prose)

@@ -1,49 +1,21 @@
 """The rivals by name."""
 
-from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Collection
+from dataclasses import replace
 from functools import partial
 
 from promptdiffusion.errors import PromptDiffusionError, closest
-from promptdiffusion.model.runtime import Runtime
 from promptdiffusion.paper.backbone import DEFAULT_BACKBONE
+from promptdiffusion.research.baselines import d3pm, diffuseq, sundae
 from promptdiffusion.research.baselines.bart import PlainBart
-from promptdiffusion.research.baselines.config import Kind, RivalConfig, Shape
+from promptdiffusion.research.baselines.config import KINDS, Shape
 from promptdiffusion.research.baselines.diffusion_lm.rival import DiffusionLM
 from promptdiffusion.research.baselines.diffusion_lm.variant import Order, Variant
 from promptdiffusion.research.baselines.fudge import FUDGE
 from promptdiffusion.research.baselines.gpt2 import GPT2
 from promptdiffusion.research.baselines.pplm import PPLM
-from promptdiffusion.research.baselines.rival import Rival
+from promptdiffusion.research.baselines.rival import System
 from promptdiffusion.settings import Sampling
-
-KINDS: tuple[Kind, ...] = ("attribute", "pos", "length")
-PROSE_POSITIONS, PROSE_WORDS = 64, 5000
-# At least. With 128 learned numbers, the rounding loss's chances are denormal floats, which a CPU multiplies slowly.
-PROSE_VECTOR_WIDTH = 32
-
-
-@dataclass(frozen=True)
-class System:
-    name: str
-    title: str
-    build: Callable[[RivalConfig, Runtime], Rival]
-    shape: Shape  # for E2E
-    steering: Mapping[Kind, Sampling]
-    strengths: Mapping[Kind, tuple[float, ...]] = field(default_factory=dict)  # of guidance, to choose among on dev
-    pretrained: str | None = None
-    has_words: bool = True  # a vocabulary of its own; else it has a pretrained tokenizer
-    weights_of: str | None = None  # the system whose training serves this one too
-    is_reconstruction: bool = False
-
-    @property
-    def trained_as(self) -> str:
-        return self.weights_of or self.name
-
-    def shape_for(self, has_records: bool) -> Shape:
-        vector_width = max(self.shape.vector_width, PROSE_VECTOR_WIDTH)
-        prose = {"positions": PROSE_POSITIONS, "words": PROSE_WORDS, "vector_width": vector_width}
-        return self.shape if has_records else self.shape.model_copy(update=prose)
 
 
 def _diffusion(name: str, title: str, order: Order, *, bert: bool) -> System:
@@ -104,6 +76,9 @@ _ALL = (
     _diffusion("masked-diffusion-lm-bert", "Masked Diffusion-LM + BERT", "masked", bert=True),
     _diffusion("diffusion-lef", "Diffusion-LEF", "easy-first", bert=False),
     _diffusion("diffusion-lef-bert", "Diffusion-LEF + BERT", "easy-first", bert=True),
+    d3pm.SYSTEM,
+    sundae.SYSTEM,
+    diffuseq.SYSTEM,
     System(
         "bart",
         "BART, no diffusion",

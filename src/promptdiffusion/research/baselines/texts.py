@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -20,6 +21,12 @@ class TaggedText:
     source: LabelledText
     words: tuple[str, ...]  # each with the space before it, so that joining them gives the text back
     tags: tuple[str, ...]
+    original: tuple[str, ...] = ()  # the words of the text that it rewords
+
+
+def lower_words(text: str) -> tuple[str, ...]:
+    """Split without a tagger, which `edit` does not load."""
+    return tuple(re.findall(r" ?(?:\w+|\S)", " " + " ".join(text.lower().split())))
 
 
 def tag_texts(texts: Sequence[LabelledText], tagger: Tagger) -> list[TaggedText]:

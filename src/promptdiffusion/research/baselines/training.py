@@ -61,9 +61,10 @@ class RivalTraining:
         rival.fit(texts)
         if rival.encodes_texts:
             stages["encoding"] = {"minutes": round((runtime.busy_seconds() - started) / 60, 1)}
+        example = next(text for text in texts if text.source.stated or text.original)
         for stage in rival.stages(texts, run.seed):
             if stage.name not in stages:
-                stages[stage.name] = _run_stage(run, plan, rival, stage, next(t for t in texts if t.source.stated))
+                stages[stage.name] = _run_stage(run, plan, rival, stage, example)
         record = record | {"texts": len(texts), "stages": stages, "checks": rival.checks(texts)}
         return TrainedRival(rival, job.config.model_copy(update={"training": record}), _card(job, record))
 
@@ -104,7 +105,9 @@ class StageObjective(Objective):
         super().__init__()
         self.name, self.trained = stage.name, rival.get_submodule(stage.name)
         self._stage, self._seed, self._write = stage, seed, rival.write
-        self._request = Request(attributes=dict([*example.source.stated.items()][:1]))
+        self._request = Request(
+            attributes=dict([*example.source.stated.items()][:1]), edit="".join(example.original) or None
+        )
 
     def forward(self, step: int) -> Tensor:
         return self._stage.loss(self._stage.order[step][1], seeded_generator(self._seed, self.name, step))
@@ -113,7 +116,9 @@ class StageObjective(Objective):
         return self._stage.optimizers(self.trained)
 
     def review(self) -> str:
-        return f"{self._request.attributes} gives {self._write([self._request], [self._seed])[0]!r}"
+        return (
+            f"{self._request.edit or self._request.attributes} gives {self._write([self._request], [self._seed])[0]!r}"
+        )
 
 
 def _borrow(donor: RivalFolder, rival: Rival) -> dict[str, float]:

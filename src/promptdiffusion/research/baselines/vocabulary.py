@@ -30,17 +30,22 @@ class Vocabulary:
     def knows(self, text: TaggedText) -> bool:
         return all(word in self._numbers for word in text.words)
 
+    def unknown(self, words: Sequence[str]) -> list[str]:
+        return [word for word in dict.fromkeys(words) if word not in self._numbers]
+
+    def numbers(self, words: Sequence[str], borrowed: Sequence[str] = ()) -> list[int]:
+        """`borrowed` words are numbered on from the vocabulary's own, for this text alone."""
+        further = {word: number for number, word in enumerate(borrowed, self.size)}
+        return [self._numbers.get(word) or further.get(word, UNKNOWN) for word in words]
+
     def encode(self, texts: Sequence[TaggedText], positions: int | None = None) -> Tensor:
-        rows = [
-            [self.starts[text.source.domain], *(self._numbers.get(word, UNKNOWN) for word in text.words), END]
-            for text in texts
-        ]
+        rows = [[self.starts[text.source.domain], *self.numbers(text.words), END] for text in texts]
         return _padded(rows, PAD, positions)
 
-    def decode(self, rows: Tensor) -> list[str]:
+    def decode(self, rows: Tensor, borrowed: Sequence[str] = ()) -> list[str]:
         """Markers are dropped wherever they stand, as in the published scores."""
-        first = self.first_word
-        return ["".join(self._words[n - first] for n in row if n >= first).strip() for row in rows.tolist()]
+        first, words = self.first_word, [*self._words, *borrowed]
+        return ["".join(words[n - first] for n in row if n >= first).strip() for row in rows.tolist()]
 
 
 def encode_tags(sequences: Iterable[Sequence[str]], positions: int | None = None) -> Tensor:

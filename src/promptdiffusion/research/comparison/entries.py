@@ -8,7 +8,7 @@ from pydantic import BaseModel, ValidationError
 
 from promptdiffusion.errors import PromptDiffusionError, first_line
 from promptdiffusion.files import read_text
-from promptdiffusion.research.baselines.config import Kind, RivalSampling
+from promptdiffusion.research.baselines.config import KINDS, Kind, RivalSampling
 from promptdiffusion.research.baselines.systems import SYSTEMS, known_name
 from promptdiffusion.research.report import OURS
 
@@ -17,6 +17,7 @@ EQUAL_TIME, FAST = "promptdiffusion-equal-time", "promptdiffusion-fast"
 TABLES: dict[str, dict[str, Kind]] = {
     "e2e": {"semantic": "attribute", "pos": "pos", "length": "length"},
     "prose": {"sentiment": "attribute", "topic": "attribute"},
+    "qqp": {"paraphrase": "edit"},
 }
 TITLES = {name: system.title for name, system in SYSTEMS.items()} | {
     EQUAL_TIME: "Ours, equal time",
@@ -64,8 +65,7 @@ class Entry:
 
     def evaluated(self, out: Path) -> Path | None:
         """The samples that `evaluate` left for this very row, which are read where they lie."""
-        path = out / EVALUATED[self.task]
-        return path if self.system == OURS and path.exists() else None
+        return path if self.system == OURS and (path := out / EVALUATED[self.task]).exists() else None
 
     def record(self, out: Path) -> Path:
         return out / "samples" / f"{self.name}.run.json"
@@ -93,7 +93,8 @@ def entries(systems: Sequence[str] = (), tables: Sequence[str] = ()) -> list[Ent
         for table in _chosen(tables, [*TABLES], "table")
         for system in _chosen(systems, [*TITLES], "system")
         for task, kind in TABLES[table].items()
-        if (table == "e2e" or system in _IN_TABLE_2) and (system not in SYSTEMS or kind in SYSTEMS[system].steering)
+        if (table != "prose" or system in _IN_TABLE_2)
+        and kind in (SYSTEMS[system].steering if system in SYSTEMS else KINDS)
     ]
 
 

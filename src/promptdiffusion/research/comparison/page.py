@@ -5,7 +5,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from promptdiffusion.files import read_text, write_text
-from promptdiffusion.research.comparison.entries import FAST, TABLES, Entry, RunRecord, entries, title_of
+from promptdiffusion.research.comparison.entries import FAST, Entry, RunRecord, entries, title_of
 from promptdiffusion.research.comparison.plots import plot_control
 from promptdiffusion.research.comparison.quoted import QUOTED
 from promptdiffusion.research.comparison.scoring import DIVERSITY, SHUFFLED, Comparison
@@ -20,9 +20,16 @@ HEADINGS = {
     "length": "Table 1: length",
     "sentiment": "Table 2: IMDB",
     "topic": "Table 2: AG News",
+    "paraphrase": "Rewording: QQP",
 }
 _OVERLAP = ("BLEU-4", "ROUGE-L", "BERTScore")
-_ALSO = {"semantic": ("Published rule %",), "length": ("Exact %",), "sentiment": _OVERLAP, "topic": _OVERLAP}
+_ALSO = {
+    "semantic": ("Published rule %",),
+    "length": ("Exact %",),
+    "sentiment": _OVERLAP,
+    "topic": _OVERLAP,
+    "paraphrase": ("BLEU-4", "BERTScore"),
+}
 _PLOTS = {
     "fluency": ("Perplexity", "Perplexity (lower is more fluent)"),
     "diversity": (DIVERSITY, "Distinct trigrams, %"),
@@ -32,7 +39,11 @@ _PLOTS = {
 def write_page(comparison: Comparison, out: Path, page: Path) -> None:
     """What a page holds above the marker is kept."""
     records = {entry: entry.read_record(out) for entry in entries() if entry.name in comparison.rows}
-    lines = [f"{len(records)} of {len(entries())} rows are measured. † marks a reconstruction.\n"]
+    # A row that has not been run is shown only for its quoted figure, in a table that has other rows.
+    shown = [
+        entry for entry in entries() if entry in records or (entry.name in QUOTED and entry.task in comparison.judges)
+    ]
+    lines = [f"{len(records)} of {len(shown)} rows are measured. † marks a reconstruction.\n"]
     if any(record.is_quick for record in records.values()):
         lines.append("**This is a quick run. It proves the wiring, and its figures mean nothing.**\n")
     if losses := where_we_lose(comparison):
@@ -42,10 +53,9 @@ def write_page(comparison: Comparison, out: Path, page: Path) -> None:
         plot_control(comparison, measure, label, path)
         link = Path(os.path.relpath(path, page.parent)).as_posix()
         lines.append(f"![Control against {name}]({quote(link)})\n")
-    for table, tasks in TABLES.items():
-        for task in tasks:
-            own = [entry for entry in entries(tables=[table]) if entry.task == task]
-            lines += [f"## {HEADINGS[task]}\n", *_table(own, comparison, records), ""]
+    for task, heading in HEADINGS.items():
+        if own := [entry for entry in shown if entry.task == task]:
+            lines += [f"## {heading}\n", *_table(own, comparison, records), ""]
     lines += ["## Runs\n", *_runs(records), "\n## Judges\n", *_judges(comparison)]
     head = read_text(page).partition(MARKER)[0].rstrip() if page.exists() else "# Comparison"
     write_text(page, "\n".join([head, "", MARKER, "", *lines, ""]))

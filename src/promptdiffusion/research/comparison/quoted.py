@@ -23,7 +23,9 @@ _TABLE_2 = {
     "gpt2": ("6.1 / 26 / 88", "6.8 / 27 / 89"),
     OURS: ("10 / 30 / 92", "11 / 31 / 91"),
 }
-QUOTED = {
+# The same three, from Gong et al. 2023, Table 1.
+_QQP = {"diffuseq/paraphrase": "24.1 / 58.8 / 83.7"}
+QUOTED = _QQP | {
     f"{system}/{task}": figures
     for table, tasks in ((_TABLE_1, ("semantic", "pos", "length")), (_TABLE_2, ("sentiment", "topic")))
     for system, row in table.items()
