@@ -28,7 +28,7 @@ class PlainBart(FineTuned):
         add_adapters(self.model.model.decoder, CodecConfig().lora_rank)
         for layer in [layer for layer in self.model.modules() if isinstance(layer, LoraLayer)]:
             for name, weight in adapter_weights(layer).items():
-                layer.register_parameter(name, weight)  # the name that folders and checkpoints know it by
+                setattr(layer, name, weight)  # the name that folders and checkpoints know it by
         self.model.lm_head = Shortlist(self.model.get_input_embeddings().weight)
         self._prefix = [self.tokenizer.eos_token_id, self.tokenizer.bos_token_id]
 
