@@ -117,7 +117,7 @@ class _Decoding:
 
     def step(self, tokens: Tensor, nudges: Nudges) -> Scores:
         count, before = tokens.shape[1], self._past[0].shape[2]
-        taken, beams, seated = Counter[int](), max(Counter(self._texts).values()), []
+        taken, beams, seated = Counter[int](), max(Counter(self._texts).values()), list[int]()
         for text in self._texts:
             seated += range((text * beams + taken[text]) * count, (text * beams + taken[text] + 1) * count)
             taken[text] += 1

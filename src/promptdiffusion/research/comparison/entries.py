@@ -12,7 +12,7 @@ from promptdiffusion.research.baselines.config import KINDS, Kind, RivalSampling
 from promptdiffusion.research.baselines.systems import SYSTEMS, known_name
 from promptdiffusion.research.report import OURS
 
-EQUAL_TIME, FAST = "promptdiffusion-equal-time", "promptdiffusion-fast"
+EQUAL_TIME = "promptdiffusion-equal-time"
 # A table goes by the name of the recipe that holds its corpora.
 TABLES: dict[str, dict[str, Kind]] = {
     "e2e": {"semantic": "attribute", "pos": "pos", "length": "length"},
@@ -22,14 +22,13 @@ TABLES: dict[str, dict[str, Kind]] = {
 TITLES = {name: system.title for name, system in SYSTEMS.items()} | {
     EQUAL_TIME: "Ours, equal time",
     OURS: "Ours, fully trained",
-    FAST: "Ours, fast path",
 }
 # Where `evaluate` left our model's texts for the same requests. Taking those keeps one set of figures.
 EVALUATED = {task: f"e2e/samples/{OURS}/{task}.jsonl" for task in TABLES["e2e"]} | {
     "sentiment": f"imdb/samples/{OURS}/label.jsonl",
     "topic": f"ag_news/samples/{OURS}/label.jsonl",
 }
-_IN_TABLE_2 = ("gpt2", "pplm", "fudge", "diffusion-lm", "bart", EQUAL_TIME, OURS, FAST)
+_IN_TABLE_2 = ("gpt2", "pplm", "fudge", "diffusion-lm", "bart", EQUAL_TIME, OURS)
 
 
 class RunRecord(BaseModel):

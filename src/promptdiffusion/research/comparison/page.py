@@ -5,7 +5,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from promptdiffusion.files import read_text, write_text
-from promptdiffusion.research.comparison.entries import FAST, Entry, RunRecord, entries, title_of
+from promptdiffusion.research.comparison.entries import Entry, RunRecord, entries, title_of
 from promptdiffusion.research.comparison.plots import plot_control
 from promptdiffusion.research.comparison.quoted import QUOTED
 from promptdiffusion.research.comparison.scoring import DIVERSITY, SHUFFLED, Comparison
@@ -98,7 +98,7 @@ def _runs(records: dict[Entry, RunRecord]) -> list[str]:
     """A row for each training run."""
     runs: dict[tuple[str, str], dict[str, RunRecord]] = {}
     for entry, record in records.items():
-        runs.setdefault((entry.system, "all" if entry.system in (OURS, FAST) else entry.table), {})[entry.task] = record
+        runs.setdefault((entry.system, "all" if entry.system == OURS else entry.table), {})[entry.task] = record
     header = ["System", "Corpora", "Texts", "Trained on", "Steps", "Timed on", "Guidance chosen on dev", "Checks"]
     rows = [header, ["---"] * len(header)]
     for (system, table), own in runs.items():

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from promptdiffusion.extras import extra
 from promptdiffusion.files import atomic_path
-from promptdiffusion.research.comparison.entries import FAST, TITLES, title_of
+from promptdiffusion.research.comparison.entries import TITLES, title_of
 from promptdiffusion.research.comparison.scoring import Comparison
 from promptdiffusion.research.comparison.tasks import CONTROL
 from promptdiffusion.research.report import HUMAN, OURS
@@ -25,7 +25,7 @@ def plot_control(comparison: Comparison, measure: str, label: str, path: Path) -
             if row := comparison.rows.get(f"{system}/{task}"):
                 x, y = row.scores[measure], row.scores[CONTROL[task]]
                 errors = [[[max(s.value - s.low, 0)], [max(s.high - s.value, 0)]] for s in (y, x)]
-                colour, size = ("black", 13) if system == OURS else ("black" if system == FAST else f"C{number}", 7)
+                colour, size = ("black", 13) if system == OURS else (f"C{number}", 7)
                 marker = "*" if system == OURS else _MARKERS[number % len(_MARKERS)]
                 handles[system] = axes.errorbar(x.value, y.value, *errors, fmt=marker, color=colour, ms=size)
         human = axes.axvline(comparison.rows[f"{HUMAN}/{task}"].scores[measure].value, color="grey", linestyle="--")

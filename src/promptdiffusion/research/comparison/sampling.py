@@ -12,7 +12,7 @@ from promptdiffusion.progress import notify
 from promptdiffusion.request import TextGenerator
 from promptdiffusion.research.baselines.rival import Rival
 from promptdiffusion.research.baselines.systems import SYSTEMS
-from promptdiffusion.research.comparison.entries import FAST, TABLES, Entry, RunRecord
+from promptdiffusion.research.comparison.entries import TABLES, Entry, RunRecord
 from promptdiffusion.research.comparison.tasks import CONTROL, NO_TEXT, ComparedTasks
 from promptdiffusion.research.comparison.trained_systems import SEED, TrainedSystems, Training
 from promptdiffusion.research.comparison.tuning import Trial, best_strength, search
@@ -44,8 +44,6 @@ class SampleWriter:
                 self._write(entry, writer, training)
 
     def _writer(self, system: str, table: str) -> tuple[TextGenerator, Training]:
-        if system == FAST:
-            return self._systems.shipped(fast=True)
         if system not in SYSTEMS:
             return self._shipped if system == OURS else self._systems.ours_at_equal_time(table)
         rival = self._systems.rival(system, table)
@@ -70,7 +68,7 @@ class SampleWriter:
             shipped_texts_a_second=self._shipped_speed(entry),
             sampling_hardware=self._runtime.hardware,
             training_texts=training.get("texts") or sum(training["human_texts"].values()) + training["variants"],
-            weights_sha256=self._systems.shipped_sha256 if entry.system in (OURS, FAST) else None,
+            weights_sha256=self._systems.shipped_sha256 if entry.system == OURS else None,
             is_quick=self._systems.is_quick,
         )
         entry.record(self._out).parent.mkdir(parents=True, exist_ok=True)

@@ -57,13 +57,13 @@ class TrainedSystems:
     def shipped_sha256(self) -> str:
         return PaperFolder.open(self.shipped_folder).weights_sha256
 
-    def shipped(self, *, fast: bool = False) -> tuple[PaperWriter, Training]:
-        return self._ours(self.shipped_folder, fast=fast)
+    def shipped(self) -> tuple[PaperWriter, Training]:
+        return self._ours(self.shipped_folder)
 
-    def _ours(self, folder: Path | None, *, fast: bool = False) -> tuple[PaperWriter, Training]:
+    def _ours(self, folder: Path | None) -> tuple[PaperWriter, Training]:
         opened = PaperFolder.open(folder)
         model = opened.load(self.evaluation.runtime, self.stand_ins.get(opened.config.backbone))
-        return PaperWriter(model.for_generation(fast=fast), Settings(batch_size=CHUNK)), model.config.training
+        return PaperWriter(model.for_generation(), Settings(batch_size=CHUNK)), model.config.training
 
     def _trained_rival(self, name: str, table: str) -> Path:
         given, system, out = self.evaluation, SYSTEMS[name], self._folder(table, name)

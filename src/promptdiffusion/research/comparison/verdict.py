@@ -1,6 +1,6 @@
 """Where the shipped model loses, in sentences that follow from the scores."""
 
-from promptdiffusion.research.comparison.entries import FAST, title_of
+from promptdiffusion.research.comparison.entries import title_of
 from promptdiffusion.research.comparison.scoring import DIVERSITY, Comparison
 from promptdiffusion.research.comparison.tasks import CONTROL
 from promptdiffusion.research.report import HUMAN, OURS
@@ -11,7 +11,7 @@ def where_we_lose(comparison: Comparison) -> list[str]:
     lines = []
     for task in comparison.judges:
         rows = {name.split("/")[0]: row.scores for name, row in comparison.rows.items() if name.endswith(f"/{task}")}
-        ours, rivals = rows.get(OURS), [system for system in rows if system not in (OURS, FAST, HUMAN)]
+        ours, rivals = rows.get(OURS), [system for system in rows if system not in (OURS, HUMAN)]
         if ours is None or not rivals:
             continue
         measures = {"better control": (CONTROL[task], 1), "lower perplexity": ("Perplexity", -1)}
