@@ -92,6 +92,10 @@ def test_it_scores_as_the_reference_does(folder):
     assert scores(folder.load_to_write(FAST)) == pytest.approx(scores(folder.load(REFERENCE)), rel=1e-4, abs=1e-5)
 
 
+def test_a_text_of_no_tokens_has_no_state(folder):
+    assert not folder.load_to_write(FAST).planner.embedder.summed_states([[], [5]])[0].any()
+
+
 def test_rows_can_leave_and_be_repeated(folder):
     def logits(backbone):
         torch.manual_seed(0)

@@ -26,6 +26,14 @@ def test_a_released_model_writes_the_same_texts():
     assert [(result.seed, result.text) for result in results] == [(line["seed"], line["text"]) for line in lines]
 
 
+def test_one_requests_texts_keep_their_released_seeds():
+    """The release took a text's seed from its place in the run alone."""
+    lines = [json.loads(line) for line in (HERE / "texts.jsonl").read_text(encoding="utf-8").splitlines()]
+    model = PromptDiffusion.from_pretrained(HERE / "model", **OPTIONS)
+    results = model.generate(lines[0]["request"], n=len(lines), seed=0)
+    assert [result.seed for result in results] == [line["seed"] for line in lines]
+
+
 @pytest.fixture
 def folder(tmp_path):
     folder = shutil.copytree(HERE / "stopped.run", tmp_path / "stopped.run")

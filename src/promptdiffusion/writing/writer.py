@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import chain
 from random import Random
 from typing import NamedTuple, TypeVar
 
@@ -127,8 +128,8 @@ class Writer:
         return [texts[index] for index in range(len(orders))]
 
     def warn(self, requests: Sequence[Request], own_texts: Sequence[str]) -> None:
-        shown = {*own_texts, *(text for r in requests for text in (*r.examples, r.like, r.towards) if text)}
-        if cut := sum(len(text.split()) > examples.MOST_WORDS for text in shown):
+        shown = chain(own_texts, (text for r in requests for text in (*r.examples, r.like, r.towards) if text))
+        if cut := len({hash(text) for text in shown if len(text.split()) > examples.MOST_WORDS}):
             notify(f"Texts that are cut to the model's limit of {examples.MOST_WORDS} words: {cut:,}.")
 
     def encode(self, texts: Sequence[str]) -> Tensor:

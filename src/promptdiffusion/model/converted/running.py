@@ -58,7 +58,11 @@ class ConvertedEmbedder:
         self.tokenizer = Tokenizer.from_file(str(folder / "embedder.json"))
 
     def summed_states(self, ids: Sequence[Sequence[int]]) -> Tensor:
-        return torch.stack([self._run(tokens=row)[0] for row in ids]) if ids else torch.zeros(0, self.width)
+        return (
+            torch.stack([self._run(tokens=np.array(row, np.int64))[0] for row in ids])
+            if ids
+            else torch.zeros(0, self.width)
+        )
 
 
 class ConvertedBackbone(Backbone):
