@@ -29,8 +29,8 @@ RequestLike = Request | Mapping[str, Any] | str
 class PromptDiffusion:
     """A loaded model. Make one with `from_pretrained`."""
 
-    def __init__(self, model: AnyModel, *, fast: bool = False) -> None:
-        self._model = model.for_generation(fast=fast)
+    def __init__(self, model: AnyModel, *, fast: bool = False, folder: str | Path | None = None) -> None:
+        self._model, self._folder = model.for_generation(fast=fast), folder
 
     @classmethod
     def from_pretrained(
@@ -49,7 +49,7 @@ class PromptDiffusion:
         """
         runtime = Runtime.choose(device, precision)
         copies = (None if copy is None else str(copy) for copy in (backbone, embedder))
-        return cls(open_model(folder).load_to_write(runtime, *copies), fast=fast)
+        return cls(open_model(folder).load_to_write(runtime, *copies), fast=fast, folder=folder)
 
     @property
     def fields(self) -> dict[str, tuple[str, ...]]:

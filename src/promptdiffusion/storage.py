@@ -83,9 +83,14 @@ class DefaultFolder(ModelFolder[ModelConfig]):
         exact = replace(runtime, dtype=torch.float32)
         try:
             parts = converted(self.weights_sha256, name, embedder, exact, lambda: self.load(exact, name, embedder))
-        except OSError as error:
-            notify(f"Writing slowly, as the cache failed ({error.strerror}); point PROMPTDIFFUSION_CACHE elsewhere.")
-            parts = None
+        except (OSError, RuntimeError, ImportError) as error:
+            if is_out_of_memory(error):
+                raise
+            notify(
+                f"Writing slowly, as the converted model failed ({first_line(error)}). "
+                "If that recurs, point PROMPTDIFFUSION_CACHE to a folder with room."
+            )
+            return self.load(exact, name, embedder)
         if parts is None:
             return self.load(runtime, name, embedder)
 

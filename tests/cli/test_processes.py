@@ -25,7 +25,7 @@ LOOPBACK = {"MASTER_ADDR": "127.0.0.1", "GLOO_SOCKET_IFNAME": "lo", "TOKENIZERS_
 
 def as_process(rank, port, arguments):
     os.environ.update(LOOPBACK, MASTER_PORT=str(port), WORLD_SIZE="2", RANK=str(rank), LOCAL_RANK=str(rank))
-    main([*map(str, arguments)])
+    main([str(own).replace("RANK", str(rank)) for own in arguments])
 
 
 @pytest.fixture
@@ -164,3 +164,17 @@ def test_a_process_takes_its_own_gpu_unless_one_is_named(monkeypatch, asked, tak
     for name, answer in {"is_available": True, "device_count": 2, "set_device": None}.items():
         monkeypatch.setattr(torch.cuda, name, lambda *_, answer=answer: answer)
     assert sharing.own_device(asked) == taken
+
+
+def test_processes_with_different_commands_write_nothing(two, tiny_flags, tmp_path):
+    status, _, errors = two("generate", "Hello.", *tiny_flags, "--out", tmp_path / "RANK.txt")
+    assert (status, errors.count("different commands"), [*tmp_path.iterdir()]) == (1, 1, [])
+
+
+def test_a_launch_that_cannot_meet_is_one_line_and_help_needs_none(cli, monkeypatch):
+    for name, value in {"WORLD_SIZE": "2", "RANK": "0", "LOCAL_RANK": "0"}.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.delenv("MASTER_ADDR", raising=False)
+    status, _, errors = cli("generate", "Hello.")
+    assert (status, errors.count("\n"), "unset WORLD_SIZE" in errors) == (1, 1, True)
+    assert cli("generate", "--help")[0] == 0

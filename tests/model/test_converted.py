@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -150,6 +151,41 @@ def test_the_cache_keeps_the_models_that_were_used_last(tiny_folder, conversions
         cache.converted(weights, opened.config.backbone, opened.config.embedder, FAST, lambda: opened.load(REFERENCE))
         seen.setdefault(weights, next(iter(set(conversions()) - set(seen.values())), None))
     assert conversions() == sorted([seen["a"], seen["c"]])
+
+
+def test_a_graph_that_will_not_open_costs_one_slow_run(tiny_folder, conversions):
+    opened = open_model(tiny_folder)
+    expected = texts_of(opened.load_to_write(FAST))
+    graph = conversions()[0] / "decoder.onnx"
+    graph.write_bytes(b"x" * graph.stat().st_size)
+    assert texts_of(opened.load_to_write(FAST)) == expected
+    assert isinstance(opened.load_to_write(FAST).backbone, ConvertedBackbone)
+
+
+def test_other_folders_in_the_cache_are_left_alone(tiny_folder, tmp_path):
+    (theirs := tmp_path / "cache" / "converted" / "scans").mkdir(parents=True)
+    open_model(tiny_folder).load_to_write(FAST)
+    assert theirs.is_dir()
+
+
+def test_a_changed_backbone_is_converted_again(tiny_folder, backbones, tmp_path, conversions):
+    copy = shutil.copytree(backbones["t5"], tmp_path / "t5")
+    before = texts_of(open_model(tiny_folder).load_to_write(FAST, str(copy)))
+    network = T5ForConditionalGeneration.from_pretrained(backbones["t5"])
+    network.decoder.final_layer_norm.weight.data.neg_()
+    network.save_pretrained(copy)
+    assert texts_of(open_model(tiny_folder).load_to_write(FAST, str(copy))) != before
+
+
+def test_a_callers_autocast_does_not_reach_the_cache(tiny_folder, conversions):
+    def weights():
+        open_model(tiny_folder).load_to_write(FAST)
+        return (conversions()[0] / "decoder.weights").read_bytes()
+
+    exact = weights()
+    shutil.rmtree(conversions()[0])
+    with torch.autocast("cpu"):
+        assert weights() == exact
 
 
 def test_it_still_writes_where_the_cache_cannot_be_made(tiny_folder, tmp_path, capsys):

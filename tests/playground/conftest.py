@@ -9,7 +9,7 @@ from promptdiffusion.playground.service import Service
 
 
 @pytest.fixture(scope="module")
-def service(tiny, tiny_folder, roberta_folder):
+def service(tiny, roberta_folder):
     """With the checks off, as a random model passes none."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("promptdiffusion.playground.service.Settings", lambda **own: Settings(**own | {"verify": False}))
@@ -18,4 +18,4 @@ def service(tiny, tiny_folder, roberta_folder):
         patch.setattr(screening.Screen, "_is_broken", lambda _, text: not text.isprintable() or not text.strip())
         patch.setattr(api, "DRAFTING", replace(api.DRAFTING, batch_size=16))
         options = {"embedder": roberta_folder, "keep_names": True, "device": "cpu", "precision": "fp32"}
-        yield Service(tiny, partial(augment, model=tiny_folder, **options))
+        yield Service(tiny, partial(augment, model=tiny, **options))

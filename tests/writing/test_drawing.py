@@ -64,7 +64,7 @@ def test_neighbours_the_batch_size_and_the_start_change_no_text(tiny):
 
 
 def test_every_new_text_has_its_own_seed(tiny):
-    assert len({result.seed for result in tiny.generate(["Describe a box."] * 4, n=4, seed=0)}) == 16
+    assert len({result.seed for result in tiny.generate(["Describe a box.", "Describe a bag."] * 2, n=4, seed=0)}) == 16
 
 
 @pytest.mark.parametrize("seed", range(4))

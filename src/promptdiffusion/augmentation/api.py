@@ -23,19 +23,21 @@ from promptdiffusion.data.corpus import LabelledText
 from promptdiffusion.data.own_table import Label, OwnTable, Reading, label_name, label_of
 from promptdiffusion.errors import PromptDiffusionError
 from promptdiffusion.files import sole_writer
+from promptdiffusion.model.model import Model
 from promptdiffusion.model.outside_models import DEFAULT_EMBEDDER, SentenceEmbedder
 from promptdiffusion.model.runtime import Runtime
+from promptdiffusion.pipeline import PromptDiffusion
 from promptdiffusion.progress import notify
 from promptdiffusion.request import Request
-from promptdiffusion.storage import SHIPPED_MODEL, PaperFolder, open_model
+from promptdiffusion.storage import SHIPPED_MODEL, DefaultFolder, PaperFolder, open_model
 from promptdiffusion.training.budget import Budget
 from promptdiffusion.training.long_texts import FittedTexts
 from promptdiffusion.training.run import Run
 from promptdiffusion.training.table import announce
-from promptdiffusion.training.table_job import Start, choose_start
+from promptdiffusion.training.table_job import choose_start
 from promptdiffusion.writing.anonymising import Anonymiser
 from promptdiffusion.writing.forms import AnyCatalogue, writer_for
-from promptdiffusion.writing.sharing import is_first, is_shared, own_device, wait_for_all
+from promptdiffusion.writing.sharing import agree, is_first, is_shared, own_device, wait_for_all
 from promptdiffusion.writing.writer import Writer
 
 LISTED_LABELS = 20
@@ -66,7 +68,7 @@ def augment(
     long_texts: str = "cut",
     redact: bool = False,
     keep_names: bool = False,
-    model: str | Path | None = None,
+    model: str | Path | PromptDiffusion | None = None,
     start_from: str | Path | None = None,
     minutes: float | None = None,
     steps: int | None = None,
@@ -84,6 +86,8 @@ def augment(
     `steps` asks for a model, which is then kept beside `out`.
     With a `test` table, or a share to `holdout`, a classifier is scored with and without the new rows.
     """
+    ready = model._model if isinstance(model, PromptDiffusion) else None
+    model = (model._folder or SHIPPED_MODEL) if isinstance(model, PromptDiffusion) else model
     reading = Reading(
         sheet=sheet,
         encoding=encoding,
@@ -135,7 +139,9 @@ def augment(
     with sole_writer(destination.file) if is_first() else nullcontext():
         is_paper = run is not None and run.folder.is_of_paper_form
         source = model or start_from or (None if run else SHIPPED_MODEL)
-        start = choose_start(source, backbone, None, runtime, is_paper, trains=bool(run))
+        if not run and not ready and isinstance(opened := open_model(source), DefaultFolder):
+            ready = opened.load_to_write(runtime, None if backbone is None else str(backbone))
+        start = choose_start(source, backbone, None, runtime, is_paper, ready if isinstance(ready, Model) else None)
         fitted = start.fit(own.texts, reading)
         if data is not None:
             announce(own, fitted, reading)
@@ -145,9 +151,9 @@ def augment(
             run.train(start.job(own, fitted, reading, seed))
         # From its files, so that a resumed run has the same rounded weights.
         folder = open_model(destination.model if run else model)
-        ready = start.model if isinstance(start, Start) and not run else None
+        agree("models", folder.weights_sha256)
         loaded = ready or folder.load_to_write(runtime, start.backbone_name)
-        writer, sources = writer_for(loaded.for_generation(), DRAFTING), _sources(own, fitted)
+        writer, sources = writer_for(loaded.for_generation(fast=loaded.is_fast), DRAFTING), _sources(own, fitted)
         known = Labels(sources, descriptions, embed)
         drafter = (
             RegionDrafter(writer, known)

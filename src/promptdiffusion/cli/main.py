@@ -36,7 +36,7 @@ for command in (generate, edit, blend, serve, info, inspect, train, augment, eva
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     given = sys.argv[1:] if arguments is None else arguments
     try:
-        with joined() if given and given[0] in SHARED_COMMANDS else nullcontext():
+        with joined(given) if given and given[0] in SHARED_COMMANDS else nullcontext():
             sys.exit(app(given or ["--help"], prog_name="promptdiffusion", standalone_mode=False) or 0)
         sys.exit(0)  # this process failed, and the first one says why
     except PromptDiffusionError as error:

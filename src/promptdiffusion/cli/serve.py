@@ -37,7 +37,7 @@ def serve(
     )
     augment_alike = partial(
         augment,
-        model=model,
+        model=loaded,
         device=device,
         precision=precision,
         backbone=backbone,

@@ -19,7 +19,7 @@ from promptdiffusion.seeds import new_seed
 from promptdiffusion.settings import Settings
 from promptdiffusion.writing.output import OutputFile, as_line, choose_format, format_lines
 from promptdiffusion.writing.retrieval import check_texts
-from promptdiffusion.writing.sharing import is_first, own_device
+from promptdiffusion.writing.sharing import agree, is_first, own_device
 from promptdiffusion.writing.spool import Spool
 
 
@@ -48,6 +48,7 @@ class Writing:
             raise PromptDiffusionError("--resume continues a file; name it with --out.")
         runtime = Runtime.choose(own_device(self.device), self.precision)
         source = open_source(self.model, self.system, self.settings, self.retrieve_from is not None, self.fast)
+        agree("models", source.identity)
         own_texts: Sequence[str] = [] if self.retrieve_from is None else check_texts(self.retrieve_from)
         if not is_first():  # it has no requests of its own, and writes the batches that it is handed
             self._load(source, runtime)

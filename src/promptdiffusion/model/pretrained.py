@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from pathlib import Path
+from threading import Lock
 from typing import Any
 
 import torch
@@ -14,6 +15,7 @@ from promptdiffusion.progress import notify
 
 _FILES = _CONFIG, _WEIGHTS = "config.json", "model.safetensors"
 _TOKENIZERS = ("tokenizer.json", "vocab.txt")  # either will do
+_loading = Lock()  # `transformers` patches its classes while it loads, and two threads can leave them patched
 
 
 def load_pretrained(name_or_folder: str, model_class: Any | str, dtype: torch.dtype) -> tuple[Any, Any]:
@@ -26,9 +28,10 @@ def load_pretrained(name_or_folder: str, model_class: Any | str, dtype: torch.dt
     transformers.logging.set_verbosity_error()
     try:
         tokenizer = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
-        model, report = model_class.from_pretrained(
-            folder, dtype=dtype, use_safetensors=True, trust_remote_code=False, output_loading_info=True
-        )
+        with _loading:
+            model, report = model_class.from_pretrained(
+                folder, dtype=dtype, use_safetensors=True, trust_remote_code=False, output_loading_info=True
+            )
         if missing := [key for key in report["missing_keys"] if not key.startswith("pooler.")]:  # which we never use
             raise ValueError(f"no weight {min(missing)}")
     except Exception as error:  # a damaged file surfaces as any of several libraries' errors

@@ -112,8 +112,7 @@ def choose_start(
     recipe: str | Path | None,
     runtime: Runtime,
     resumes_paper_form: bool = False,
-    *,
-    trains: bool = True,
+    loaded: Model | None = None,
 ) -> Start | PaperStart:
     """The form is that of the model to start from or, with none given, that of the recipe or the unfinished run."""
     is_for_paper = resumes_paper_form or (recipe is not None and not builds_on_default(recipe))
@@ -129,4 +128,4 @@ def choose_start(
         if fresh.backbone.fingerprint != donor.config.backbone_fingerprint:
             notify(f"{name} is not the default model's backbone, so training starts from nothing and needs more rows.")
             return Start(chosen, fresh, None)
-    return Start(chosen, (donor.load if trains else donor.load_to_write)(runtime, name), donor)
+    return Start(chosen, loaded or donor.load(runtime, name), donor)

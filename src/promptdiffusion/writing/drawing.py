@@ -29,20 +29,19 @@ class _Batch:
 
     n: int
     run_seed: int
+    is_lone: bool  # the run has one request
     new: dict[int, Request] = field(default_factory=dict)  # these three by index
     to_edit: dict[int, Request] = field(default_factory=dict)
     draws: dict[int, list[Result]] = field(default_factory=dict)
     begun: list[int] = field(default_factory=list)  # the first index of each edit that no earlier batch has
     edits: dict[int, Edit] = field(default_factory=dict)  # by request
     unmatched: int = 0
-    twins: set[int] = field(default_factory=set)  # the first request's indices that are also places of its repeats
 
     def seed(self, index: int, *parts: int) -> int:
         """From the request's place in the run and the text's among that request's, neither of which `n` moves."""
         number, turn = divmod(index, self.n)
         # One request's texts, and one text for each request, are simply counted, so that saved seeds keep their texts.
-        is_counted = not (number and turn) and index not in self.twins
-        return derive_seed(self.run_seed, number + turn if is_counted else f"{number}.{turn}", *parts)
+        return derive_seed(self.run_seed, number + turn if self.is_lone or not turn else f"{number}.{turn}", *parts)
 
 
 @dataclass(frozen=True)
@@ -63,12 +62,10 @@ class Drawing:
     def _batches(self, requests: Sequence[Request], n: int, seed: int, start: int) -> Iterator[_Batch]:
         total, size = len(requests) * n, self.settings.batch_size
         for first in range(start, total, size):
-            batch = _Batch(n, seed)
+            batch = _Batch(n, seed, len(requests) == 1)
             for index in range(first, min(first + size, total)):
                 request = requests[index // n]
                 (batch.to_edit if self.editor and request.edit else batch.new)[index] = request
-                if 0 < index < min(n, len(requests)) and requests[index] == request:
-                    batch.twins.add(index)
             batch.begun = [index for index in batch.to_edit if index % n == 0 or index == start]
             yield batch
 

@@ -158,8 +158,8 @@ class OutputFile:
         changed += ["seed"] * (seed not in (None, position.seed))
         if changed:
             raise PromptDiffusionError(
-                f"Cannot resume {self._path}: the {' and '.join(changed)} changed; repeat the first command, "
-                f"or {restart}."
+                f"Cannot resume {self._path}: the {' and '.join(changed)} changed, or promptdiffusion was upgraded; "
+                f"repeat the first command, or {restart}."
             )
         if reduce(lambda so_far, line: zlib.crc32(line, so_far), self._written(position), 0) != position.checksum:
             raise PromptDiffusionError(f"{self._path} was edited or has lost lines since the run stopped; {restart}.")

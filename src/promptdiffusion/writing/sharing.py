@@ -6,18 +6,20 @@ The first process reads, decides, writes and speaks. The others work on what it 
 import os
 import sys
 import traceback
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import timedelta
 from itertools import islice
 from typing import Any, NamedTuple, TypeVar
 
-from promptdiffusion.errors import PromptDiffusionError
+from promptdiffusion.errors import PromptDiffusionError, first_line
 
 T = TypeVar("T")
 R = TypeVar("R")
 
+MEETING = timedelta(minutes=2)
+_ALONE = "start the same command in each, or unset WORLD_SIZE to run this one alone"
 PATIENCE = timedelta(days=1)  # a slow batch is no failure, and a process that dies is noticed at once
 
 
@@ -25,6 +27,7 @@ PATIENCE = timedelta(days=1)  # a slow batch is no failure, and a process that d
 class _Launch:
     rank: int = 0
     size: int = 1
+    group: Any = None
     is_in_step: bool = False  # every process will take part in the next exchange
 
 
@@ -44,19 +47,26 @@ def is_shared() -> bool:
 
 
 @contextmanager
-def joined() -> Iterator[None]:
+def joined(command: Sequence[str]) -> Iterator[None]:
     """Only in this block is work shared, so a user's own program can write other texts in each of its processes."""
-    if int(os.environ.get("WORLD_SIZE", 1)) < 2 or "LOCAL_RANK" not in os.environ:
+    if int(os.environ.get("WORLD_SIZE", 1)) < 2 or "LOCAL_RANK" not in os.environ or "--help" in command:
         yield
         return
     from torch import distributed
 
     from promptdiffusion.progress import console
 
-    distributed.init_process_group("gloo", timeout=PATIENCE)
+    try:
+        distributed.init_process_group("gloo", timeout=MEETING)
+        _launch.group = distributed.new_group(timeout=PATIENCE)
+    except (ValueError, RuntimeError) as error:
+        raise PromptDiffusionError(
+            f"WORLD_SIZE asks for several processes, but they did not meet ({first_line(error)}); {_ALONE}."
+        ) from None
     _launch.rank, _launch.size, _launch.is_in_step = distributed.get_rank(), distributed.get_world_size(), True
     console.quiet, failure = not is_first(), None
     try:
+        agree("commands", list(command))
         yield
     except Exception as error:
         # The first process reports it. If another failed too, the launcher might kill the first before it spoke.
@@ -67,7 +77,7 @@ def joined() -> Iterator[None]:
     finally:
         if _launch.is_in_step:
             with suppress(RuntimeError):  # the others may have been killed
-                distributed.all_gather_object([None] * _launch.size, _Leaving(failure))
+                distributed.all_gather_object([None] * _launch.size, _Leaving(failure), _launch.group)
         distributed.destroy_process_group()
 
 
@@ -80,6 +90,11 @@ def own_device(asked: str) -> str:
     number = int(os.environ["LOCAL_RANK"]) % torch.cuda.device_count()
     torch.cuda.set_device(number)
     return f"cuda:{number}"
+
+
+def agree(what: str, own: object) -> None:
+    if len({*_exchange(repr(own))}) > 1:
+        raise PromptDiffusionError(f"The processes of this launch have different {what}; {_ALONE}.")
 
 
 def wait_for_all() -> None:
@@ -112,7 +127,7 @@ def _exchange(own: T) -> list[T]:
 
     sent: list[Any] = [None] * _launch.size
     _launch.is_in_step = False
-    distributed.all_gather_object(sent, own)
+    distributed.all_gather_object(sent, own, _launch.group)
     for leaving in (message for message in sent if isinstance(message, _Leaving)):
         if not is_first():
             sys.exit()

@@ -4,10 +4,12 @@ import hashlib
 import json
 import os
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import torch
 from filelock import FileLock
 
 from promptdiffusion.files import cache_folder, read_text, write_text
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
     from promptdiffusion.model.model import Model
 
 KEPT_MODELS = 3
+KEY_LENGTH = 24
 RECORD = "record.json"
 _WRITERS = ("cache.py", "graph.py", "networks.py")  # other code would write other graphs
 
@@ -33,16 +36,15 @@ def converted(
     root = cache_folder() / "converted"
     root.mkdir(parents=True, exist_ok=True)
     folder = root / _key(weights, sources)
-    # Held while the files are read too, so that no other process removes them meanwhile.
-    with FileLock(root / "lock"):
-        if not _is_whole(folder):
-            _make_room(root, folder)
-            try:
-                _convert(reference(), folder)
-            except BaseException:
-                shutil.rmtree(folder, ignore_errors=True)
-                raise
-        os.utime(folder)
+    if not _is_whole(folder):
+        with FileLock(root / "lock"):
+            if not _is_whole(folder):
+                _make_room(root, folder)
+                with _removed_on_failure(folder), torch.autocast("cpu", enabled=False):
+                    _convert(reference(), folder)
+    with suppress(OSError):  # a cache that is only readable serves too
+        os.utime(folder)  # which also keeps another process from removing it
+    with _removed_on_failure(folder, RuntimeError):
         record = json.loads(read_text(folder / RECORD))
         if not record["backbone"]:
             return None
@@ -54,23 +56,32 @@ def converted(
     return own, PretrainedEmbedder(embedder, runtime)
 
 
+@contextmanager
+def _removed_on_failure(folder: Path, kind: type[BaseException] = BaseException) -> Iterator[None]:
+    try:
+        yield
+    except kind:
+        shutil.rmtree(folder, ignore_errors=True)
+        raise
+
+
 def _key(weights: str, sources: list[Path]) -> str:
     files = [file for source in sources for file in sorted(source.iterdir()) if file.is_file()]
     stamps = [(str(file.resolve()), file.stat().st_size, file.stat().st_mtime_ns) for file in files]
     code = [Path(__file__).with_name(name).read_bytes() for name in _WRITERS]
-    return hashlib.sha256(repr((weights, stamps, code)).encode()).hexdigest()[:24]
+    return hashlib.sha256(repr((weights, stamps, code)).encode()).hexdigest()[:KEY_LENGTH]
 
 
 def _is_whole(folder: Path) -> bool:
     try:
         sizes = json.loads((folder / RECORD).read_bytes())["sizes"]
         return all((folder / name).stat().st_size == size for name, size in sizes.items())
-    except (OSError, ValueError):
+    except (OSError, ValueError, LookupError):
         return False
 
 
 def _make_room(root: Path, new: Path) -> None:
-    folders = sorted((own for own in root.iterdir() if own.is_dir()), key=lambda own: -own.stat().st_mtime)
+    folders = sorted(root.glob("[0-9a-f]" * KEY_LENGTH), key=lambda own: -own.stat().st_mtime)
     kept = [own for own in folders if _is_whole(own)][: KEPT_MODELS - 1]
     for own in set(folders) - set(kept):
         shutil.rmtree(own, ignore_errors=True)  # on Windows, one that is in use stays
@@ -85,7 +96,7 @@ def _convert(model: Any, folder: Path) -> None:
         notify(f"Converting the model for this processor (first use only), in {folder.parent}.")
         backbone.merge_adapters()
         networks.write_t5(backbone.network, folder)
-        backbone.vocabulary.tokenizer.save(str(folder / "backbone.json"))
+        write_text(folder / "backbone.json", backbone.vocabulary.tokenizer.to_str())
         record["backbone"] = {
             "fingerprint": backbone.fingerprint,
             "width": backbone.width,
@@ -97,7 +108,7 @@ def _convert(model: Any, folder: Path) -> None:
         }
         if networks.is_bert(embedder.network.config):
             networks.write_bert(embedder.network, folder)
-            embedder.tokenizer.save(str(folder / "embedder.json"))
+            write_text(folder / "embedder.json", embedder.tokenizer.to_str())
             record["embedder"] = embedder.width
     for path in folder.iterdir():
         with path.open("rb+") as file:

@@ -10,7 +10,6 @@ import numpy as np
 import onnx
 import torch
 from onnx import helper, numpy_helper
-from torch import Tensor
 
 OPSET, IR_VERSION = 20, 9
 ALIGNMENT = 65_536  # at which Windows too can map a weight
@@ -59,7 +58,8 @@ class Graph:
         return self.Reshape(self.Transpose(mixed, perm=[0, 2, 1, 3]), [-1, width])
 
     def _constant(self, value: Any) -> str:
-        array = (value.detach() if isinstance(value, Tensor) else torch.tensor(value)).contiguous().numpy()
+        given = torch.as_tensor(value).detach()
+        array = (given.float() if given.is_floating_point() else given).contiguous().numpy()
         name, element = next(self._names), helper.np_dtype_to_tensor_dtype(array.dtype)
         if array.nbytes <= LARGEST_INLINE:
             self.proto.initializer.append(numpy_helper.from_array(array, name))

@@ -36,7 +36,10 @@ class Session:
             self._session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
 
     def __call__(self, **inputs: Any) -> list[Tensor]:
-        arrays = {name: np.asarray(own.detach() if isinstance(own, Tensor) else own) for name, own in inputs.items()}
+        """An input that is no tensor holds whole numbers."""
+        arrays = {
+            n: t.detach().numpy() if isinstance(t, Tensor) else np.asarray(t, np.int64) for n, t in inputs.items()
+        }
         with _as_runtime_errors():
             return [*map(torch.from_numpy, self._session.run(None, arrays))]
 
@@ -58,11 +61,7 @@ class ConvertedEmbedder:
         self.tokenizer = Tokenizer.from_file(str(folder / "embedder.json"))
 
     def summed_states(self, ids: Sequence[Sequence[int]]) -> Tensor:
-        return (
-            torch.stack([self._run(tokens=np.array(row, np.int64))[0] for row in ids])
-            if ids
-            else torch.zeros(0, self.width)
-        )
+        return torch.stack([self._run(tokens=row)[0] for row in ids]) if ids else torch.zeros(0, self.width)
 
 
 class ConvertedBackbone(Backbone):
@@ -81,7 +80,9 @@ class ConvertedBackbone(Backbone):
         self._memory = memory
         self._states = lru_cache(KEPT_PROMPTS)(lambda ids: encoder(tokens=ids)[0])
         self._prompt_memory = lru_cache(KEPT_MEMORIES)(
-            lambda states: memory(states=np.frombuffer(states, np.float32).reshape(-1, facts["width"]))[0]
+            lambda states: memory(
+                states=torch.frombuffer(bytearray(states), dtype=torch.float32).view(-1, facts["width"])
+            )[0]
         )
 
     def encode(self, tokens: Tensor) -> Tensor:
