@@ -19,7 +19,7 @@ from promptdiffusion.cli.reproduce import reproduce
 from promptdiffusion.cli.serve import serve
 from promptdiffusion.cli.train import train
 from promptdiffusion.errors import PromptDiffusionError
-from promptdiffusion.writing.sharing import joined
+from promptdiffusion.writing.sharing import agree, joined
 
 SHARED_COMMANDS = ("generate", "edit", "blend", "augment")  # `train` joins a launch through Accelerate
 NO_MEMORY = "Out of memory; close other programs, use smaller batches or less data, or try another --device."
@@ -36,7 +36,8 @@ for command in (generate, edit, blend, serve, info, inspect, train, augment, eva
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     given = sys.argv[1:] if arguments is None else arguments
     try:
-        with joined(given) if given and given[0] in SHARED_COMMANDS else nullcontext():
+        with joined() if given and given[0] in SHARED_COMMANDS and "--help" not in given else nullcontext():
+            agree("commands", given)
             sys.exit(app(given or ["--help"], prog_name="promptdiffusion", standalone_mode=False) or 0)
         sys.exit(0)  # this process failed, and the first one says why
     except PromptDiffusionError as error:

@@ -6,7 +6,7 @@ The first process reads, decides, writes and speaks. The others work on what it 
 import os
 import sys
 import traceback
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import timedelta
@@ -47,9 +47,9 @@ def is_shared() -> bool:
 
 
 @contextmanager
-def joined(command: Sequence[str]) -> Iterator[None]:
+def joined() -> Iterator[None]:
     """Only in this block is work shared, so a user's own program can write other texts in each of its processes."""
-    if int(os.environ.get("WORLD_SIZE", 1)) < 2 or "LOCAL_RANK" not in os.environ or "--help" in command:
+    if int(os.environ.get("WORLD_SIZE", 1)) < 2 or "LOCAL_RANK" not in os.environ:
         yield
         return
     from torch import distributed
@@ -66,7 +66,6 @@ def joined(command: Sequence[str]) -> Iterator[None]:
     _launch.rank, _launch.size, _launch.is_in_step = distributed.get_rank(), distributed.get_world_size(), True
     console.quiet, failure = not is_first(), None
     try:
-        agree("commands", list(command))
         yield
     except Exception as error:
         # The first process reports it. If another failed too, the launcher might kill the first before it spoke.
