@@ -173,7 +173,7 @@ def scores(case, rows, new, test):
     }
 
 
-report = (
+INTRODUCTION = (
     f"# Augmenting\n\nSplit: {options.split}. Device: {runtime.device.type}, {runtime.precision}. From `Rows` on, "
     "columns describe the added rows or, for `none`, the input rows. `Copied` is a ROUGE-L of 80 or more with an input "
     "row or an earlier added one. The judge of labels is TF-IDF trained on the pool that the input rows and the "
@@ -181,7 +181,7 @@ report = (
     f"Perplexity is under GPT-2 small, of {FLUENCY_ROWS} rows. A gain is in points of "
     f"accuracy over the better of `none` and `duplication`. The encoder is {ENCODER}.\n"
 )
-draws = {}
+draws, reports = {}, {}
 for run in options.runs:
     case, size, seed = (int(part) if part.isdigit() else part for part in run.split("-"))
     rows, others, test = draw(case, size, seed)
@@ -193,12 +193,14 @@ for run in options.runs:
         frame = pandas.DataFrame({name: scores(case, rows, new, test) for name, new in systems.items()}).T
         frame.insert(0, "Encoder gain", gain(frame["Encoder accuracy"]))
         frame.insert(0, "TF-IDF gain", gain(frame["TF-IDF accuracy"]))
-        draws.setdefault(f"{case}, {size} rows a class", []).append(frame)
+        draws.setdefault((case, size), []).append(frame)
+        report = reports.get((case, size), INTRODUCTION)
         right = (corpus(case)[2].predict(test.text.tolist()) == test.label).mean()
         report += table(f"{run}: {len(rows):,} rows in", frame)
         report += f"\nScored on {len(test):,} human rows, of which the judge of labels confirms {100 * right:.1f} %.\n"
-for case, frames in draws.items():
-    report += table(f"{case}: mean of {len(frames)} draws", sum(frames) / len(frames)) if frames[1:] else ""
-if draws:
-    (options.out / "report.md").write_text(report, encoding="utf-8")
+        reports[case, size] = report
+for (case, size), frames in draws.items():
+    title = f"{case}, {size} rows a class: mean of {len(frames)} draws"
+    report = reports[case, size] + (table(title, sum(frames) / len(frames)) if frames[1:] else "")
+    (options.out / f"{case}-{size}.md").write_text(report, encoding="utf-8")
     print(report)

@@ -31,7 +31,7 @@ from promptdiffusion.storage import open_model
 from promptdiffusion.writing.writer import Writer
 
 SMOL = "HuggingFaceTB/SmolLM2-360M-Instruct"
-TASKS = {"records": "webnlg", "examples": "banking77", "prompts": "prompts"}
+TASKS = {"records": "sgd", "examples": "banking77", "prompts": "prompts"}
 BARE_SCRIPT = """
 import sys, transformers
 tokenizer = transformers.AutoTokenizer.from_pretrained(sys.argv[1])
@@ -129,7 +129,7 @@ peers = {
     "SmolLM2": under_transformers(SMOL, AutoModelForCausalLM)[0],
 }
 tasks, totals, counts = Tasks(options.data_dir, options.split, 100, None, None), {}, {}
-one_batch(tasks.webnlg().requests[:1])  # a first call lays weights out
+one_batch(tasks.sgd().requests[:1])  # a first call lays weights out
 for batch in options.batches:
     for task in options.tasks:
         row, requests = f"{task}, batch {batch}", getattr(tasks, TASKS[task])().requests
