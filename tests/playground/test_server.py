@@ -51,7 +51,9 @@ def test_it_is_private_by_default_and_sends_no_analytics(server, cli, model_fold
     monkeypatch.setattr("promptdiffusion.playground.server.start", started := Mock())
     assert cli("serve", "--model", model_folder, "--fast")[0] == 0
     assert started.call_args == ((ANY, "127.0.0.1", 7860), {"share": False})
-    assert started.call_args.args[0].augment.keywords["model"] == model_folder
+    served = started.call_args.args[0]
+    assert served.augment.keywords["model"] is served._model
+    assert served._model._folder == model_folder
     assert not server.analytics_enabled
 
 
