@@ -32,7 +32,7 @@ class _Pass:
     states: Tensor
 
 
-_pass: ContextVar[_Pass | None] = ContextVar("pass", default=None)
+_pass: ContextVar[_Pass] = ContextVar("pass")
 
 
 class AdaptedBackbone(Backbone):
@@ -113,13 +113,12 @@ class _Decoding:
 
 
 def _nudge_layer(index: int, _: nn.Module, inputs: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
-    own = _pass.get()
-    return (_nudged(inputs[0], own.nudges.for_layers * own.nudges.gains[index]), *inputs[1:]) if own else inputs
+    nudges = _pass.get().nudges
+    return _nudged(inputs[0], nudges.for_layers * nudges.gains[index]), *inputs[1:]
 
 
 def _nudge_output(_: nn.Module, inputs: tuple[Tensor, ...]) -> Tensor:
-    if not (own := _pass.get()):
-        return inputs[0]
+    own = _pass.get()
     own.states = _nudged(inputs[0], own.nudges.for_output)
     return own.states
 

@@ -25,10 +25,12 @@ def surprises(model: Model, texts: Sequence[str], briefs: Sequence[Brief]) -> li
     hidden = [hidden_for(brief, vocabulary) for brief in briefs]
     ids = [vocabulary.encode(text, own)[:limit] for text, own in zip(texts, hidden, strict=True)]
     for batch in _batches(ids, briefs):
-        asked, targets = [briefs[row] for row, *_ in batch], padded([ids[row] for row, *_ in batch])
-        words = padded([vocabulary.words_before_each(ids[row], hidden[row]) for row, *_ in batch], 0)
+        read = [rows[0] for rows in batch]
+        asked, targets = [briefs[row] for row in read], padded([ids[row] for row in read])
+        words = padded([vocabulary.words_before_each(ids[row], hidden[row]) for row in read], 0)
         with model.backbone.runtime.autocast():
-            prompts, form = encoded(model, asked), Form.of([brief.request for brief in asked])
+            prompts = encoded(model, asked, [hidden[row] for row in read])
+            form = Form.of([brief.request for brief in asked])
             memory = model.decoder.read(prompts, prompts.anchor, prompts.anchor.new_full((len(batch),), NO_PLAN), form)
             logits = model.decoder(model.inputs_for(targets.to(prompts.roles)), words.to(prompts.roles), memory)
         for own, rows in zip(logits, batch, strict=True):
@@ -40,8 +42,10 @@ def surprises(model: Model, texts: Sequence[str], briefs: Sequence[Brief]) -> li
 def _batches(ids: Sequence[list[int]], briefs: Sequence[Brief]) -> list[list[list[int]]]:
     """Of passes. A pass reads its first text, and also scores the others, which are beginnings of that one."""
     by_brief: dict[str, list[list[int]]] = defaultdict(list)
-    for row in sorted(range(len(ids)), key=lambda row: (repr(briefs[row]), ids[row][:-1]), reverse=True):
-        own, start = by_brief[repr(briefs[row])], ids[row][:-1]
+    keys = [(repr(brief), own[:-1]) for brief, own in zip(briefs, ids, strict=True)]
+    for row in sorted(range(len(ids)), key=keys.__getitem__, reverse=True):
+        brief, start = keys[row]
+        own = by_brief[brief]
         if own and ids[own[-1][0]][: len(start)] == start:
             own[-1].append(row)
         else:

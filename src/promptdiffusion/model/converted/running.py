@@ -4,7 +4,7 @@ import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -76,14 +76,11 @@ class ConvertedBackbone(Backbone):
         self.vocabulary = Vocabulary(
             Tokenizer.from_file(str(folder / "backbone.json")), facts["end"], facts["reserved"]
         )
-        self._decoder, encoder, memory = (Session(folder / f"{part}.onnx") for part in ("decoder", "encoder", "memory"))
-        self._memory = memory
-        self._states = lru_cache(KEPT_PROMPTS)(lambda ids: encoder(tokens=ids)[0])
-        self._prompt_memory = lru_cache(KEPT_MEMORIES)(
-            lambda states: memory(
-                states=torch.frombuffer(bytearray(states), dtype=torch.float32).view(-1, facts["width"])
-            )[0]
+        self._decoder, encoder, self._memory = (
+            Session(folder / f"{part}.onnx") for part in ("decoder", "encoder", "memory")
         )
+        self._states = lru_cache(KEPT_PROMPTS)(lambda ids: encoder(tokens=ids)[0])
+        self._prompt_memory = lru_cache(KEPT_MEMORIES)(partial(_memory_of, self._memory, self.width))
 
     def encode(self, tokens: Tensor) -> Tensor:
         states = [self._states(tuple(row[row != PADDING].tolist())) for row in tokens]
@@ -111,6 +108,11 @@ class ConvertedBackbone(Backbone):
             by_token[text, soft : lengths[text]] = self._prompt_memory(states[mask].numpy().tobytes()).view(-1, *shape)
         is_padding = torch.arange(memory.shape[3]) >= lengths[:, None]
         return _Decoding(self._decoder, memory, torch.where(is_padding, -torch.inf, 0.0)[:, None, None])
+
+
+def _memory_of(memory: Session, width: int, states: bytes) -> Tensor:
+    """The states come as bytes, so that a cache can know them by their values."""
+    return memory(states=torch.frombuffer(bytearray(states), dtype=torch.float32).view(-1, width))[0]
 
 
 class _Decoding:
