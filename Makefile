@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 RESULTS := --out benchmarks --page docs/comparison.md --work runs/reproduce
 
-.PHONY: demo serve test test-slow lint reproduce rescore
+.PHONY: demo serve test test-slow lint reproduce rescore figures
 
 demo: .venv/installed
 	$(BIN)/promptdiffusion generate --set product="ZenBook 14" --set "battery life=12 hours" --set "weight=1.2 kg" -n 2 --unique --seed 1
@@ -29,6 +29,15 @@ reproduce: .venv/installed-tagger
 
 rescore: .venv/installed-tagger
 	$(BIN)/promptdiffusion reproduce --rescore $(RESULTS) $(ARGS)
+
+# Every table and plot whose samples are committed. The judges take about four hours of one core.
+figures: rescore
+	$(BIN)/promptdiffusion evaluate --corpus defaults --outputs 100 --out benchmarks/default --force $(ARGS)
+	$(BIN)/python benchmarks/alternatives.py $(ARGS)
+	$(BIN)/python benchmarks/augment.py banking77-5-1 banking77-5-2 banking77-5-3 $(ARGS)
+	$(BIN)/python benchmarks/augment.py banking77-10-1 banking77-10-2 banking77-10-3 --no-backbone $(ARGS)
+	$(BIN)/python benchmarks/slots.py $(ARGS)
+	$(BIN)/python benchmarks/figures.py
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
