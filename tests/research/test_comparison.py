@@ -8,7 +8,7 @@ import pytest
 from promptdiffusion.cli.main import main
 from promptdiffusion.research.comparison.entries import entries
 from promptdiffusion.research.comparison.page import MARKER
-from promptdiffusion.research.comparison.quoted import QUOTED
+from promptdiffusion.research.comparison.quoted import QUOTED, is_far_below
 from promptdiffusion.research.comparison.scoring import Comparison, Row
 from promptdiffusion.research.comparison.tuning import best_strength, search
 from promptdiffusion.research.comparison.verdict import where_we_lose
@@ -23,13 +23,14 @@ def corpora(data_folder, qqp_folder, tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def flags(corpora, multitask_folder, tagger_folder, gpt2_folder, bart_folder, bert_folder, judge_flags):
+def flags(corpora, multitask_folder, tagger_folder, gpt2_folder, bart_folder, bert_folder, tiny_folder, judge_flags):
     models = {
         "distilbert/distilgpt2": gpt2_folder,
         "facebook/bart-base": bart_folder,
         "google-bert/bert-base-cased": bert_folder,
     }
     folders = {"data-dir": corpora, "model": multitask_folder, "tagger": tagger_folder, "teacher": gpt2_folder}
+    folders["default-model"] = tiny_folder
     given = [f"--pretrained={name}={folder}" for name, folder in models.items()]
     return ["reproduce", "--quick", *given, *(f"--{name}={folder}" for name, folder in folders.items()), *judge_flags]
 
@@ -151,6 +152,28 @@ def test_tuning_goes_on_past_the_end_of_its_list():
     for peak, tried in {8: [1, 2, 4, 8, 16], 2: [1, 2, 4], 0.5: [0.25, 0.5, 1, 2, 4]}.items():
         trials = search([1, 2, 4], lambda strength, peak=peak: (strength, 100 - 10 * abs(strength - peak), 5))
         assert ([trial[0] for trial in trials], best_strength(trials)) == (tried, peak)
+
+
+@pytest.mark.parametrize(
+    ("name", "found", "is_marked"),
+    [
+        ("gpt2/length", {"Within ±2 %": 88.0, "Perplexity": 5}, True),  # quoted: 98.1, and 1.92 times our perplexity
+        ("gpt2/length", {"Within ±2 %": 88.2, "Perplexity": 19}, False),
+        ("gpt2/length", {"Within ±2 %": 100, "Perplexity": 20}, True),
+        ("bart/length", {"Within ±2 %": 0, "Perplexity": 99}, False),  # nothing is quoted
+        ("diffusion-lm/sentiment", {"BERTScore": 81.9}, True),  # quoted: 3 points behind us
+        ("diffusion-lm/sentiment", {"BERTScore": 82.1}, False),
+        ("diffuseq/paraphrase", {"ROUGE-L": 48}, True),
+        ("diffuseq/paraphrase", {"ROUGE-L": 49}, False),
+    ],
+)
+def test_a_row_far_below_its_quoted_figure_is_marked(name, found, is_marked):
+    figures = {"promptdiffusion/length": {"Perplexity": 5}, "promptdiffusion/sentiment": {"BERTScore": 87}, name: found}
+    rows = {
+        row: Row(source="", texts=2, scores={measure: Score.exact(value) for measure, value in own.items()})
+        for row, own in figures.items()
+    }
+    assert is_far_below(Comparison(rows=rows), name) is is_marked
 
 
 def test_the_verdict_names_who_is_ahead():

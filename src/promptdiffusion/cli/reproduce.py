@@ -18,6 +18,7 @@ def reproduce(
     system: Annotated[list[str] | None, Option(help="Run only this system; repeatable.")] = None,
     table: Annotated[list[str] | None, Option(help="Run only e2e (Table 1), prose (Table 2) or qqp.")] = None,
     core_minutes: Annotated[float, Option(help="Each system's training time, times the threads.")] = 60,
+    large: Annotated[bool, Option("--large", help="Give the rivals larger networks and batches, for a GPU.")] = False,
     quick: Annotated[bool, Option("--quick", help="A few steps and texts, to prove the wiring.")] = False,
     rescore: Annotated[bool, Option("--rescore", help="Only score the samples that are there, afresh.")] = False,
     no_scores: Annotated[bool, Option("--no-scores", help="Stop after the samples, as one of several runs.")] = False,
@@ -25,6 +26,7 @@ def reproduce(
     work: Annotated[Path | None, Option(help="For weights and checkpoints. Default: runs in --out.")] = None,
     data_dir: options.DataDir = None,
     model: options.PaperModelOption = None,
+    default_model: Annotated[Path | None, Option(help="A stand-in for the default model.")] = None,
     pretrained: Annotated[
         list[str] | None, Option(metavar="NAME=FOLDER", help="A stand-in for a pretrained model; repeatable.")
     ] = None,
@@ -68,7 +70,7 @@ def reproduce(
             f"No system starts from {name[:50]!r}; give --pretrained one of {', '.join(sorted(known))}."
         )
     systems, tasks = (
-        TrainedSystems(evaluation, work or out / "runs", core_minutes, quick, model, stand_ins),
+        TrainedSystems(evaluation, work or out / "runs", core_minutes, quick, model, stand_ins, large, default_model),
         ComparedTasks(evaluation),
     )
     check_finished(out, systems.shipped_sha256, is_quick=quick)

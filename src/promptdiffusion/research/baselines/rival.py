@@ -23,6 +23,7 @@ from promptdiffusion.training.optimizers import muon_and_adam
 PROSE_POSITIONS, PROSE_WORDS = 64, 5000
 # At least. With 128 learned numbers, the rounding loss's chances are denormal floats, which a CPU multiplies slowly.
 PROSE_VECTOR_WIDTH = 32
+LARGE_WIDTH, LARGE_LAYERS, LARGE_BATCHES, LARGE_VECTOR_WIDTH = 256, 6, 4, 128
 
 Loss = Callable[[list[Any], torch.Generator], Tensor]  # of a batch
 
@@ -120,3 +121,9 @@ class System:
         vector_width = max(self.shape.vector_width, PROSE_VECTOR_WIDTH)
         prose = {"positions": PROSE_POSITIONS, "words": PROSE_WORDS, "vector_width": vector_width}
         return self.shape if has_records else self.shape.model_copy(update=prose)
+
+    def large_shape_for(self, has_records: bool) -> Shape:
+        """For a GPU, which the usual shape would leave idle."""
+        shape = self.shape_for(has_records)
+        large = {"width": LARGE_WIDTH, "layers": LARGE_LAYERS, "batch_tokens": LARGE_BATCHES * shape.batch_tokens}
+        return shape.model_copy(update=large | ({} if has_records else {"vector_width": LARGE_VECTOR_WIDTH}))

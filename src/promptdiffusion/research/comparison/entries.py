@@ -1,6 +1,6 @@
 """Which system is run on which task, and where its files lie."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,7 +12,7 @@ from promptdiffusion.research.baselines.config import KINDS, Kind, RivalSampling
 from promptdiffusion.research.baselines.systems import SYSTEMS, known_name
 from promptdiffusion.research.report import OURS
 
-EQUAL_TIME = "promptdiffusion-equal-time"
+EQUAL_TIME, DEFAULT = "promptdiffusion-equal-time", "promptdiffusion-default"
 # A table goes by the name of the recipe that holds its corpora.
 TABLES: dict[str, dict[str, Kind]] = {
     "e2e": {"semantic": "attribute", "pos": "pos", "length": "length"},
@@ -22,13 +22,14 @@ TABLES: dict[str, dict[str, Kind]] = {
 TITLES = {name: system.title for name, system in SYSTEMS.items()} | {
     EQUAL_TIME: "Ours, equal time",
     OURS: "Ours, fully trained",
+    DEFAULT: "Our default model",
 }
 # Where `evaluate` left our model's texts for the same requests. Taking those keeps one set of figures.
 EVALUATED = {task: f"e2e/samples/{OURS}/{task}.jsonl" for task in TABLES["e2e"]} | {
     "sentiment": f"imdb/samples/{OURS}/label.jsonl",
     "topic": f"ag_news/samples/{OURS}/label.jsonl",
 }
-_IN_TABLE_2 = ("gpt2", "pplm", "fudge", "diffusion-lm", "bart", EQUAL_TIME, OURS)
+_IN_TABLE_2 = ("gpt2", "pplm", "fudge", "diffusion-lm", "bart", EQUAL_TIME, OURS, DEFAULT)
 
 
 class RunRecord(BaseModel):
@@ -44,7 +45,7 @@ class RunRecord(BaseModel):
     shipped_texts_a_second: float  # in the same process, on the same requests
     sampling_hardware: str  # for the timing
     training_texts: int
-    weights_sha256: str | None = None  # of the shipped model, in its own rows
+    weights_sha256: str | None = None  # of a shipped model, in its own rows
     is_quick: bool = False
 
 
@@ -97,13 +98,13 @@ def entries(systems: Sequence[str] = (), tables: Sequence[str] = ()) -> list[Ent
     ]
 
 
-def check_finished(out: Path, shipped_sha256: str, *, is_quick: bool) -> None:
+def check_finished(out: Path, shipped_sha256: Mapping[str, str], *, is_quick: bool) -> None:
     """The rows that a folder already holds must be on this run's terms."""
     for entry in (entry for entry in entries() if entry.is_done(out)):
         record = entry.read_record(out)
         if record.is_quick != is_quick:
             raise PromptDiffusionError(f"Quick and full runs would be mixed in {out}; change --quick or --out.")
-        if record.weights_sha256 not in (None, shipped_sha256):
+        if record.weights_sha256 not in (None, shipped_sha256.get(entry.system)):
             raise PromptDiffusionError(
                 f"{entry.samples(out).parent} holds the samples of another model; delete it, or choose another --out."
             )

@@ -7,13 +7,14 @@ from urllib.parse import quote
 from promptdiffusion.files import read_text, write_text
 from promptdiffusion.research.comparison.entries import Entry, RunRecord, entries, title_of
 from promptdiffusion.research.comparison.plots import plot_control
-from promptdiffusion.research.comparison.quoted import QUOTED
+from promptdiffusion.research.comparison.quoted import QUOTED, is_far_below
 from promptdiffusion.research.comparison.scoring import DIVERSITY, SHUFFLED, Comparison
 from promptdiffusion.research.comparison.tasks import CONTROL
 from promptdiffusion.research.comparison.verdict import where_we_lose
 from promptdiffusion.research.report import HUMAN, OURS, as_text, markdown_row, score_cell
 
 MARKER = "<!-- promptdiffusion reproduce writes everything below this line. -->"
+MARKS = "† marks a reconstruction, and ‡ a row that is far below its quoted figure."
 HEADINGS = {
     "semantic": "Table 1: semantic",
     "pos": "Table 1: POS",
@@ -43,7 +44,7 @@ def write_page(comparison: Comparison, out: Path, page: Path) -> None:
     shown = [
         entry for entry in entries() if entry in records or (entry.name in QUOTED and entry.task in comparison.judges)
     ]
-    lines = [f"{len(records)} of {len(shown)} rows are measured. † marks a reconstruction.\n"]
+    lines = [f"{len(records)} of {len(shown)} rows are measured. {MARKS}\n"]
     if any(record.is_quick for record in records.values()):
         lines.append("**This is a quick run. It proves the wiring, and its figures mean nothing.**\n")
     if losses := where_we_lose(comparison):
@@ -73,7 +74,8 @@ def _table(own: list[Entry], comparison: Comparison, records: dict[Entry, RunRec
         return [str(row.texts), *(score_cell(m, row.scores.get(m), with_interval=m in with_interval) for m in measures)]
 
     header = ["System", "Texts", *measures, "Training minutes", "Texts a second (against ours)", "Quoted"]
-    rows = [[title_of(e.system), *cells(e.name), *_costs(records.get(e)), QUOTED.get(e.name, "")] for e in own]
+    titles = {e: title_of(e.system) + " ‡" * is_far_below(comparison, e.name) for e in own}
+    rows = [[titles[e], *cells(e.name), *_costs(records.get(e)), QUOTED.get(e.name, "")] for e in own]
     if f"{HUMAN}/{task}" in comparison.rows:
         rows.append(["Human text", *cells(f"{HUMAN}/{task}"), "", "", ""])
     return [markdown_row(row) for row in (header, ["---"] * len(header), *rows)]
@@ -83,7 +85,8 @@ def _costs(record: RunRecord | None) -> list[str]:
     if record is None:
         return ["", ""]
     ratio = record.texts_a_second / record.shipped_texts_a_second
-    return [f"{record.training_minutes:.0f}", f"{record.texts_a_second:.1f} ({ratio:.2f}\N{MULTIPLICATION SIGN})"]
+    minutes = f"{record.training_minutes:.0f}" + " on a GPU" * record.training_hardware.startswith("cuda")
+    return [minutes, f"{record.texts_a_second:.1f} ({ratio:.2f}\N{MULTIPLICATION SIGN})"]
 
 
 def _judges(comparison: Comparison) -> list[str]:

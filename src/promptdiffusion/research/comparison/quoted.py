@@ -1,6 +1,11 @@
-"""Published figures, as their authors give them. None was measured here."""
+"""Published figures, as their authors give them, and the rows of ours that fall far short of them."""
 
+from promptdiffusion.research.comparison.entries import TABLES
+from promptdiffusion.research.comparison.scoring import Comparison
+from promptdiffusion.research.comparison.tasks import CONTROL
 from promptdiffusion.research.report import OURS
+
+FAR_CONTROL, FAR_BERTSCORE, FAR_PERPLEXITY = 10, 2, 2  # points, points, and times
 
 # Accuracy / perplexity. GPT-2's are from Li et al. 2022, Table 2, and the rest from Mirbeygi and Beigy, Table 1.
 _TABLE_1 = {
@@ -31,3 +36,25 @@ QUOTED = _QQP | {
     for system, row in table.items()
     for task, figures in zip(tasks, row, strict=False)
 }
+
+
+def is_far_below(comparison: Comparison, name: str) -> bool:
+    """Perplexity and BERTScore depend on the judge, so they are taken relative to the paper's model on each side."""
+    system, task = name.split("/")
+    if system == OURS or name not in QUOTED or name not in comparison.rows:
+        return False
+    quoted, found, ours = _figures(name), comparison.rows[name].scores, comparison.rows.get(f"{OURS}/{task}")
+    if task in TABLES["qqp"]:
+        return found[CONTROL[task]].value < quoted[1] - FAR_CONTROL
+    if task in TABLES["e2e"] and found[CONTROL[task]].value < quoted[0] - FAR_CONTROL:
+        return True
+    if ours is None:
+        return False
+    last, ours_quoted = quoted[-1], _figures(f"{OURS}/{task}")[-1]
+    if task in TABLES["e2e"]:
+        return found["Perplexity"].value / ours.scores["Perplexity"].value > FAR_PERPLEXITY * last / ours_quoted
+    return ours.scores["BERTScore"].value - found["BERTScore"].value > ours_quoted - last + FAR_BERTSCORE
+
+
+def _figures(name: str) -> list[float]:
+    return [*map(float, QUOTED[name].split("/"))]

@@ -12,9 +12,9 @@ from promptdiffusion.progress import notify
 from promptdiffusion.request import TextGenerator
 from promptdiffusion.research.baselines.rival import Rival
 from promptdiffusion.research.baselines.systems import SYSTEMS
-from promptdiffusion.research.comparison.entries import TABLES, Entry, RunRecord
+from promptdiffusion.research.comparison.entries import DEFAULT, TABLES, Entry, RunRecord
 from promptdiffusion.research.comparison.tasks import CONTROL, NO_TEXT, ComparedTasks
-from promptdiffusion.research.comparison.trained_systems import SEED, TrainedSystems, Training
+from promptdiffusion.research.comparison.trained_systems import SEED, DefaultModel, TrainedSystems, Training
 from promptdiffusion.research.comparison.tuning import Trial, best_strength, search
 from promptdiffusion.research.harness import Benchmark, Task
 from promptdiffusion.research.report import OURS
@@ -44,6 +44,8 @@ class SampleWriter:
                 self._write(entry, writer, training)
 
     def _writer(self, system: str, table: str) -> tuple[TextGenerator, Training]:
+        if system == DEFAULT:
+            return self._systems.default()
         if system not in SYSTEMS:
             return self._shipped if system == OURS else self._systems.ours_at_equal_time(table)
         rival = self._systems.rival(system, table)
@@ -68,12 +70,12 @@ class SampleWriter:
             shipped_texts_a_second=self._shipped_speed(entry),
             sampling_hardware=self._runtime.hardware,
             training_texts=training.get("texts") or sum(training["human_texts"].values()) + training["variants"],
-            weights_sha256=self._systems.shipped_sha256 if entry.system == OURS else None,
+            weights_sha256=self._systems.shipped_sha256.get(entry.system),
             is_quick=self._systems.is_quick,
         )
         entry.record(self._out).parent.mkdir(parents=True, exist_ok=True)
         if not (self._systems.shipped_folder is None and entry.evaluated(self._out)):
-            is_slow = steering is not None and {"guidance", "steps"} <= steering.model_fields_set
+            is_slow = entry.system == DEFAULT or (steering is not None and "steps" in steering.model_fields_set)
             task, _ = self._task(entry, writer, "test", SLOW_OUTPUTS if is_slow else OUTPUTS)
             entry.record(self._out).unlink(missing_ok=True)  # an older one must never stand beside these samples
             Benchmark([], "test", 0, SEED).sample(task, entry.system, writer.write, self._out, entry.task)
@@ -100,7 +102,7 @@ class SampleWriter:
 
     def _task(self, entry: Entry, writer: TextGenerator, split: str, count: int) -> tuple[Task, list[int]]:
         task = self._tasks.task(entry.task, QUICK_OUTPUTS if self._systems.is_quick else count, split)
-        if isinstance(writer, Rival):
+        if isinstance(writer, Rival | DefaultModel):
             task = replace(task, requests=[request.model_copy(update={"examples": ()}) for request in task.requests])
         return task, Benchmark([], split, count, SEED).seeds(task.name, len(task.requests))
 

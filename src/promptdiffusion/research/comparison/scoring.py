@@ -1,6 +1,7 @@
 """Scores for every file of samples, under the same judges."""
 
 import hashlib
+import json
 import random
 from collections import Counter
 from collections.abc import Sequence
@@ -52,12 +53,7 @@ def score_all(tasks: ComparedTasks, out: Path, *, afresh: bool) -> Comparison:
         files[f"{HUMAN}/{task}"] = [replace(sample, text=text) for sample, text in human]
         searches = {entry.name for entry in own if (used := entry.read_record(out).steering) and used.beams > 1}
         for name, samples in files.items():
-            inputs = (
-                [sample.request for sample in samples],
-                [sample.text for sample in samples],
-                comparison.judges[task],
-            )
-            source = hashlib.sha256(repr(inputs).encode()).hexdigest()[:16]
+            source = digest(samples, comparison.judges[task])
             if name not in earlier or earlier[name].source != source:
                 notify(f"Scoring {name}.")
                 count, scores = _score(tasks, task, samples, is_search=name in searches)
@@ -66,6 +62,12 @@ def score_all(tasks: ComparedTasks, out: Path, *, afresh: bool) -> Comparison:
             comparison.rows[name] = earlier[name]
     write_text(path, comparison.model_dump_json(indent=1) + "\n")
     return comparison
+
+
+def digest(samples: Sequence[Sample], judges: list[str]) -> str:
+    """Of what is given alone, so that a new kind of control leaves it as it is."""
+    inputs = [(sample.request.model_dump(exclude_defaults=True), sample.text) for sample in samples], judges
+    return hashlib.sha256(json.dumps(inputs, sort_keys=True).encode()).hexdigest()[:16]
 
 
 def _score(tasks: ComparedTasks, name: str, samples: list[Sample], *, is_search: bool) -> tuple[int, Scores]:

@@ -1,4 +1,4 @@
-"""Where the shipped model loses, in sentences that follow from the scores."""
+"""Where the paper's model loses, in sentences that follow from the scores."""
 
 from promptdiffusion.research.comparison.entries import title_of
 from promptdiffusion.research.comparison.scoring import DIVERSITY, Comparison

@@ -79,8 +79,8 @@ class Tasks:
             ]
 
         judges = {
-            "Right and new %": judge(lambda texts: self._banking_judges[0].predict(self._meaning.embed(texts).numpy())),
-            "The same, by TF-IDF %": judge(lambda texts: self._banking_judges[1].predict(texts)),
+            "Right and new %": judge(lambda texts: self._by_meaning.predict(self._meaning.embed(texts).numpy())),
+            "The same, by TF-IDF %": judge(lambda texts: self._by_words.predict(texts)),
         }
         requests = [Request(examples=own[1:]) for own in drawn]
         return OpenTask("Banking77, from five examples", requests, judges, [own[:1] for own in drawn])
@@ -120,11 +120,17 @@ class Tasks:
         )
 
     @cached_property
-    def _banking_judges(self) -> tuple[LogisticRegression, LabelClassifier]:
+    def _by_meaning(self) -> LogisticRegression:
+        texts, labels = self._banking_rows()
+        return LogisticRegression(C=30, max_iter=300).fit(self._meaning.embed(texts).numpy(), labels)
+
+    @cached_property
+    def _by_words(self) -> LabelClassifier:
+        return LabelClassifier(*self._banking_rows())
+
+    def _banking_rows(self) -> tuple[list[str], list[str]]:
         corpus = Banking77(self._folder)
-        texts, labels = zip(*((row.text, row.stated[corpus.field]) for row in corpus.judge_rows), strict=True)
-        on_meaning = LogisticRegression(C=30, max_iter=300).fit(self._meaning.embed(texts).numpy(), labels)
-        return on_meaning, LabelClassifier(texts, labels)
+        return [row.text for row in corpus.judge_rows], [row.stated[corpus.field] for row in corpus.judge_rows]
 
 
 def record_of(triples: Sequence[Sequence[str]]) -> dict[str, str]:
