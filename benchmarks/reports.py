@@ -10,8 +10,12 @@ from promptdiffusion.metrics.overlap import words
 
 def table(title, frame, digits=1):
     lines = [["", *frame.columns], ["---"] * (len(frame.columns) + 1)]
-    lines += [[name, *(f"{value:.{digits}f}".removesuffix(".0") for value in row)] for name, row in frame.iterrows()]
+    lines += [[name, *(_cell(value, digits) for value in row)] for name, row in frame.iterrows()]
     return f"\n## {title}\n\n" + "".join(f"| {' | '.join(line)} |\n" for line in lines)
+
+
+def _cell(value, digits):
+    return "" if math.isnan(value) else f"{value:.{digits}f}".removesuffix(".0")
 
 
 def gain(scores):
