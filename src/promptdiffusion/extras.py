@@ -11,5 +11,5 @@ def extra(module: str, group: str = "evaluate") -> Any:
         return importlib.import_module(module)
     except ImportError:
         raise PromptDiffusionError(
-            f'{module.split(".")[0]} is not installed; run pip install ".[{group}]" in the checkout.'
+            f'{module.split(".")[0]} is not installed; run pip install "promptdiffusion[{group}]".'
         ) from None

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from promptdiffusion.errors import PromptDiffusionError
+from promptdiffusion.extras import extra
 
 DEFAULT_TAGGER = "en_core_web_sm"
 
@@ -15,12 +16,7 @@ class Tagged(NamedTuple):
 
 class Tagger:
     def __init__(self, name_or_folder: str = DEFAULT_TAGGER) -> None:
-        try:
-            import spacy
-        except ImportError:
-            raise PromptDiffusionError(
-                'spaCy is not installed; run pip install ".[evaluate]" in the checkout.'
-            ) from None
+        spacy = extra("spacy")
         try:
             self._pipeline = spacy.load(name_or_folder, exclude=["parser", "ner", "lemmatizer"])
         except OSError:
