@@ -133,7 +133,11 @@ def test_a_test_table_may_spell_labels_differently(cli, tmp_path, table_file, wi
 
 @pytest.mark.parametrize(
     ("owner", "name", "calls", "redrafted"),
-    [(run, "save_model", 0, True), (PaperWriter, "_write_batch", 5, True), (destination, "write_grown", 1, False)],
+    [
+        pytest.param(run, "save_model", 0, True, marks=pytest.mark.slow),
+        (PaperWriter, "_write_batch", 5, True),
+        (destination, "write_grown", 1, False),
+    ],
 )
 def test_a_killed_run_resumes_to_the_same_file(
     owner, name, calls, redrafted, grown, tmp_path, table_file, options, monkeypatch

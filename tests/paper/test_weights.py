@@ -43,6 +43,7 @@ def test_it_obeys_a_length_beside_an_attribute(paper):
         assert abs(len(words) - result.request.length) <= 2
 
 
+@pytest.mark.slow
 def test_it_writes_news_from_examples_alone(paper):
     def on_sport(*examples):
         words = re.compile(r"\b(game|match|team|champion|coach|season|league|victory|play|olympic)", re.I)
@@ -60,6 +61,7 @@ def test_it_can_write_words_that_its_corpora_lack(paper):
     assert sum(word in result.text for word in ("xylophonist", "quinoa", "kumquats", "axolotl", "aqueduct")) >= 3
 
 
+@pytest.mark.slow
 def test_it_writes_a_new_name_through_its_placeholder(paper):
     request = {"attributes": {"name": "Luigi's Trattoria", "near": "Otter Bridge"}}
     for result in paper.generate(request, n=10, seed=0):
@@ -74,6 +76,7 @@ def test_an_edit_changes_one_fact_and_keeps_the_others(paper):
     assert sum(all(word in r.text for word in wanted) and "Italian" not in r.text for r in results) >= 6
 
 
+@pytest.mark.slow
 def test_it_steers_away_from_a_value(paper):
     def by_the_river(**controls):
         results = paper.generate({"attributes": {"name": "Cotto"}, **controls}, n=24, seed=0)

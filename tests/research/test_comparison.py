@@ -6,13 +6,20 @@ from pathlib import Path
 import pytest
 
 from promptdiffusion.cli.main import main
+from promptdiffusion.model.runtime import Runtime
 from promptdiffusion.research.comparison.entries import entries
 from promptdiffusion.research.comparison.page import MARKER
 from promptdiffusion.research.comparison.quoted import QUOTED, is_far_below
 from promptdiffusion.research.comparison.scoring import Comparison, Row
+from promptdiffusion.research.comparison.trained_systems import TrainedSystems
 from promptdiffusion.research.comparison.tuning import best_strength, search
 from promptdiffusion.research.comparison.verdict import where_we_lose
 from promptdiffusion.research.intervals import Score
+from promptdiffusion.research.run import Evaluation
+
+# One of each sort: fine-tuned, searched, tuned on dev, rewording, and both of ours. A slow test runs them all.
+SOME = ["gpt2", "gpt2-beam", "diffusion-lef", "diffuseq", "promptdiffusion", "promptdiffusion-default"]
+CHOSEN = [f"--system={system}" for system in SOME]
 
 
 @pytest.fixture(scope="module")
@@ -40,7 +47,7 @@ def finished(flags, tmp_path_factory):
     """The quick mode of `make reproduce`, on tiny models."""
     out = tmp_path_factory.mktemp("comparison")
     with pytest.raises(SystemExit) as stopped:
-        main([*flags, f"--out={out}"])
+        main([*flags, *CHOSEN, f"--out={out}"])
     assert stopped.value.code == 0
     return out
 
@@ -56,13 +63,29 @@ def scores(out):
     return {name: {"Texts": row["texts"]} | {m: s[0] for m, s in row["scores"].items()} for name, row in rows.items()}
 
 
-def test_every_figure_of_the_paper_has_a_measured_row(finished):
-    assert QUOTED.keys() <= {entry.name for entry in entries()} <= scores(finished).keys()
+@pytest.mark.slow
+def test_every_figure_of_the_paper_has_a_measured_row(cli, flags, out):
+    assert cli(*flags, "--out", out)[0] == 0
+    assert QUOTED.keys() <= {entry.name for entry in entries()} <= scores(out).keys()
+    assert "not run" not in (out / "comparison.md").read_text(encoding="utf-8")
+
+
+def test_each_chosen_system_gets_its_rows_and_plots(finished):
+    assert {name for name in scores(finished) if "human/" not in name} == {entry.name for entry in entries(SOME)}
     page = (finished / "comparison.md").read_text(encoding="utf-8")
-    assert "not run" not in page
     assert "quick run" in page
-    assert page.count("| Diffusion-LEF † |") == 4
+    assert (page.count("| Diffusion-LEF † "), page.count("| Our default model |")) == (4, 7)
     assert all((finished / "comparison" / f"{name}.png").stat().st_size for name in ("fluency", "diversity"))
+
+
+def test_a_large_rival_is_trained_in_its_own_folder(corpora, tagger_folder, tmp_path):
+    evaluation = Evaluation(corpora, "test", Runtime.choose("cpu", "fp32"), {}, tagger_folder, "", 1)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("promptdiffusion.research.baselines.training.seconds_per_step", lambda *_: 60)
+        patch.setattr("promptdiffusion.research.baselines.training.StageObjective.review", lambda _: "")
+        patch.setattr("promptdiffusion.research.baselines.rival.LARGE_BATCHES", 1)
+        shape = TrainedSystems(evaluation, tmp_path, 1, is_quick=False, is_large=True).rival("d3pm", "e2e").config.shape
+    assert (shape.width, shape.layers, [path.name for path in tmp_path.iterdir()]) == (256, 6, ["1-minutes-large"])
 
 
 def test_samples_hold_no_text_of_a_corpus(finished):
@@ -74,7 +97,7 @@ def test_samples_hold_no_text_of_a_corpus(finished):
 def test_an_example_that_this_machines_split_lacks_does_not_stop_the_scoring(cli, flags, finished, out):
     path = out / "samples" / "promptdiffusion" / "sentiment.jsonl"
     path.write_text(re.sub(r"text \w{12}>", f"text {'0' * 12}>", path.read_text("utf-8"), count=1), "utf-8")
-    status, _, log = cli(*flags, "--out", out)
+    status, _, log = cli(*flags, *CHOSEN, "--out", out)
     assert status == 0
     assert "Scoring promptdiffusion/sentiment" in log
     assert scores(out) == scores(finished)
@@ -82,7 +105,7 @@ def test_an_example_that_this_machines_split_lacks_does_not_stop_the_scoring(cli
 
 def test_a_second_run_makes_only_what_is_missing(cli, flags, finished, out):
     (out / "samples" / "gpt2-beam" / "pos.jsonl").unlink()
-    status, _, log = cli(*flags, "--out", out)
+    status, _, log = cli(*flags, *CHOSEN, "--out", out)
     assert status == 0
     assert [path.name for path in out.glob("runs/*/*/*")] == ["gpt2"]
     assert "Scoring" not in log

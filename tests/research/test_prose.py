@@ -166,6 +166,7 @@ def test_a_model_is_not_scored_on_a_corpus_it_lacks(cli, model_folder, tmp_path)
     assert "not trained on imdb" in cli("evaluate", "--model", model_folder, "--corpus=imdb", "--out", tmp_path)[2]
 
 
+@pytest.mark.slow
 def test_ablations_are_one_table_and_one_plot(evaluate, multitask_folder, tmp_path):
     flags = ["--model", multitask_folder, "--outputs", 8, "--minutes", 0.01]
     table = evaluate(*flags, command="ablate")["ablations"]

@@ -138,13 +138,13 @@ def test_it_stops_early_and_keeps_the_best_weights(stopped_early):
     ("owner", "name", "calls"),
     [
         (run_folder.RunFolder, "save", 0),
-        (paper_run, "encode_corpus", 1),
-        (DecoderObjective, "forward", 7),
-        (DenoiserObjective, "forward", 0),
+        pytest.param(paper_run, "encode_corpus", 1, marks=pytest.mark.slow),
+        pytest.param(DecoderObjective, "forward", 7, marks=pytest.mark.slow),
+        pytest.param(DenoiserObjective, "forward", 0, marks=pytest.mark.slow),
         (DenoiserObjective, "forward", 17),
         (run, "save_model", 0),
         (run_folder.RunFolder, "remove", 1),
-        (run.Processes, "wait", 99),  # never: the run finishes
+        pytest.param(run.Processes, "wait", 99, marks=pytest.mark.slow),  # never: the run finishes
     ],
 )
 def test_killed_at_any_moment_it_resumes_to_the_same_weights(
@@ -171,6 +171,7 @@ def test_resume_does_not_take_another_model_for_its_own(adapted, table_file, tab
         train(table_file, out=adapted, steps=61, resume=True, **table_options)
 
 
+@pytest.mark.slow
 def test_two_processes_match_one_at_the_same_total_batch(tmp_path, table_file, table_options):
     frame = pandas.read_csv(table_file, keep_default_na=False)
     frame = pandas.concat([frame.assign(text=frame.text + f" It is {number}.") for number in range(10)])

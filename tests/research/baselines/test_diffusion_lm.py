@@ -69,7 +69,11 @@ def test_a_guidance_rate_of_zero_is_plain_sampling(name, rival):
 @pytest.mark.parametrize(  # one rival for each loss; the masked one learns slowest
     ("name", "training_steps", "least"),
     # Over a random BERT's frozen vectors the other two reach about 0.7, so that bar would fail at random.
-    [("diffusion-lm", 600, 0.7), ("masked-diffusion-lm-bert", 1500, 0.5), ("diffusion-lef-bert", 600, 0.5)],
+    [
+        ("diffusion-lm", 600, 0.7),
+        pytest.param("masked-diffusion-lm-bert", 1500, 0.5, marks=pytest.mark.slow),
+        pytest.param("diffusion-lef-bert", 600, 0.5, marks=pytest.mark.slow),
+    ],
 )
 def test_guidance_steers_a_trained_model_and_infilling_sets_its_length(
     name, training_steps, least, rival, share_stated

@@ -149,6 +149,7 @@ def test_minutes_become_steps_in_the_recipes_proportions(monkeypatch):
     assert steps == {"slow": 300, "fast": 1200}
 
 
+@pytest.mark.slow
 def test_the_paper_preset_trains_on_another_models_codec(tmp_path, training_options, model_folder):
     recipe = tmp_path / "paper.toml"
     paper = (PRESETS / "paper.toml").read_text()

@@ -84,8 +84,8 @@ class TrainedSystems:
 
     @cached_property
     def shipped_sha256(self) -> dict[str, str]:
-        folders = {OURS: PaperFolder.open(self.shipped_folder), DEFAULT: open_default(self.default_folder)}
-        return {system: folder.weights_sha256 for system, folder in folders.items()}
+        paper, default = PaperFolder.open(self.shipped_folder), open_default(self.default_folder)
+        return {OURS: paper.weights_sha256, DEFAULT: default.weights_sha256}
 
     def default(self) -> tuple[DefaultModel, Training]:
         folder, runtime = open_default(self.default_folder), self.evaluation.runtime
