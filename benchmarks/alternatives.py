@@ -72,7 +72,6 @@ SHOTS = {
 }
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("tasks", nargs="*", default=list(SHOTS))
 parser.add_argument("--data-dir", type=Path)
 parser.add_argument("--out", type=Path, default=HERE)
 parser.add_argument("--split", choices=["test", "dev"], default="test")
@@ -149,9 +148,12 @@ def written(task, requests):
                 text.strip() for n in range(0, len(requests), BATCH) for text in write(task, requests[n : n + BATCH])
             ]
             found[system] = {"seconds": round(runtime.busy_seconds() - started, 1), "texts": texts}
-        made = {"hardware": runtime.hardware, "systems": found}
+        made = {"requests": [options.split, len(requests)], "hardware": runtime.hardware, "systems": found}
         path.write_text(json.dumps(made, indent=1, ensure_ascii=False) + "\n", encoding="utf-8")
-    return json.loads(path.read_text(encoding="utf-8"))
+    made = json.loads(path.read_text(encoding="utf-8"))
+    if made["requests"] != [options.split, len(requests)]:
+        raise SystemExit(f"{path} is for another --split or number of --requests; choose another --out.")
+    return made
 
 
 def of_suite(task, measure):
@@ -219,7 +221,7 @@ report = (
     f"Perplexity is under {fluency.name}. `Copied` is a ROUGE-L of 80 or more with a text of the request. "
     f"Times are for batches of {BATCH}.\n"
 )
-for name in options.tasks:
+for name in TASKS:
     requests, judge, beside = TASKS[name](suite)
     made = written(name, requests)
     if not options.no_scores:

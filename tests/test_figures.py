@@ -70,10 +70,9 @@ def test_the_comparison_shows_its_scores(comparison, tmp_path):
 
 
 def test_the_comparisons_scores_are_of_the_committed_samples(comparison):
-    unscored = entries(["promptdiffusion-default"], ["e2e"])  # as docs/comparison.md says
     found = {
         entry.name: digest(read_lines(entry.samples(BENCHMARKS), "text", "label"), comparison.judges[entry.task])
         for entry in entries()
-        if entry.is_done(BENCHMARKS) and entry not in unscored
+        if entry.name in comparison.rows
     }
     assert found == {name: row.source for name, row in comparison.rows.items() if not name.startswith("human/")}

@@ -47,6 +47,7 @@ class RunRecord(BaseModel):
     training_texts: int
     weights_sha256: str | None = None  # of a shipped model, in its own rows
     is_quick: bool = False
+    is_large: bool = False
 
 
 @dataclass(frozen=True)

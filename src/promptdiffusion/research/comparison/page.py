@@ -109,7 +109,7 @@ def _runs(records: dict[Entry, RunRecord]) -> list[str]:
         cells = [
             table,
             f"{first.training_texts:,}",
-            first.training_hardware,
+            first.training_hardware + ", with --large" * first.is_large,
             ", ".join(f"{stage.replace('_', ' ')} {steps:,}" for stage, steps in first.training_steps.items()),
             "; ".join(dict.fromkeys(record.sampling_hardware for record in own.values())),
             ", ".join(f"{task} {r.steering.guidance:g}" for task, r in own.items() if r.steering and r.trials),

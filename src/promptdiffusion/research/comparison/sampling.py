@@ -72,6 +72,7 @@ class SampleWriter:
             training_texts=training.get("texts") or sum(training["human_texts"].values()) + training["variants"],
             weights_sha256=self._systems.shipped_sha256.get(entry.system),
             is_quick=self._systems.is_quick,
+            is_large=self._systems.is_large and entry.system in SYSTEMS,
         )
         entry.record(self._out).parent.mkdir(parents=True, exist_ok=True)
         if not (self._systems.shipped_folder is None and entry.evaluated(self._out)):
