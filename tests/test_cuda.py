@@ -8,8 +8,13 @@ from promptdiffusion import PromptDiffusion, Request, Settings, augment, train
 from promptdiffusion.augmentation import screening
 from promptdiffusion.model.runtime import Runtime
 from promptdiffusion.research.baselines.folder import RivalFolder
+from promptdiffusion.research.baselines.job import RivalJob
 from promptdiffusion.research.baselines.systems import SYSTEMS
+from promptdiffusion.research.baselines.training import RivalTraining
+from promptdiffusion.research.comparison.trained_systems import QUICK_SHAPE
 from promptdiffusion.storage import open_model
+from promptdiffusion.training.budget import Budget
+from promptdiffusion.training.run import Run
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
 
@@ -102,10 +107,12 @@ def test_a_table_grows(tiny_folder, table_file, roberta_folder, tmp_path, monkey
 
 
 @pytest.mark.parametrize("name", [name for name, system in SYSTEMS.items() if system.trained_as == name])
-def test_a_rival_trains_and_writes(name, cli, corpus_folder, tagger_folder, request, tmp_path, on_gpu):
-    given = ["--data-dir", corpus_folder, "--tagger", tagger_folder, "--steps=6", "--device=cuda"]
-    given += [f"--backbone={request.getfixturevalue(f'{k}_folder')}" for k in ("gpt2", "bart", "bert") if k in name]
-    status, _, log = cli("train", "--system", name, "--out", tmp_path / "rival", *given)
-    assert status == 0, log
-    rival = RivalFolder.open(tmp_path / "rival").load(Runtime.choose("cuda"))
-    assert any(rival.write([Request(attributes={"food": "Thai"})] * 4, range(4)))
+def test_a_rival_trains_and_writes(name, corpus_folder, tagger_folder, request, tmp_path, on_gpu):
+    pretrained = next((request.getfixturevalue(f"{k}_folder") for k in ("gpt2", "bart", "bert") if k in name), None)
+    job = RivalJob.of(SYSTEMS[name], "e2e", corpus_folder, pretrained, tagger_folder, 0, QUICK_SHAPE)
+    run = Run(tmp_path / "rival", Budget(None, 6), Runtime.choose("cuda"), 0, resume=False, force=False)
+    run.train(RivalTraining(job, run))
+    rival = RivalFolder.open(run.out).load(Runtime.choose("cuda"))
+    # So short a training can write nothing at all, unless it is given a length.
+    asked = [Request(attributes={"food": "Thai"})] * 4 + [Request(length=6)] * ("length" in rival.config.steering)
+    assert any(rival.write(asked, range(len(asked))))

@@ -136,3 +136,9 @@ def test_easy_first_is_the_plain_schedule_for_a_word_of_middle_rank(with_words, 
     monkeypatch.setattr(system.noise, "ranks", lambda words: torch.full(words.shape, 0.5))
     time = torch.linspace(0, 1, len(words))
     torch.testing.assert_close(system.noise.log_snr(time, words), square_root(time)[:, None].expand(words.shape))
+
+
+def test_a_bert_narrower_than_the_vectors_gets_one_line(cli, corpus_folder, tagger_folder, bert_folder, tmp_path):
+    given = ["--data-dir", corpus_folder, "--tagger", tagger_folder, "--backbone", bert_folder, "--steps=2"]
+    status, _, log = cli("train", "--system=diffusion-lm-bert", "--out", tmp_path / "rival", *given)
+    assert (status, log.splitlines()[-1].endswith("a larger BERT."), [*tmp_path.iterdir()]) == (1, True, [])

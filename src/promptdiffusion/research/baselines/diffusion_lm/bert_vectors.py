@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 from transformers import BertForMaskedLM
 
+from promptdiffusion.errors import PromptDiffusionError
 from promptdiffusion.model.batching import group_by_length
 from promptdiffusion.model.pretrained import load_pretrained
 from promptdiffusion.model.runtime import Runtime
@@ -30,6 +31,8 @@ class BertVectors(WordVectors):
         self.bert, self._runtime = bert.requires_grad_(False), runtime
         self._states: dict[str, Tensor] = {}
         width, tokenizer = config.shape.vector_width, self._tokenizer
+        if bert.config.hidden_size < width:
+            raise PromptDiffusionError(f"{config.pretrained} is narrower than {width}; give --backbone a larger BERT.")
         self.register_buffer("means", torch.zeros(vocabulary.size, width))
         self.register_buffer("centre", torch.zeros(bert.config.hidden_size))
         self.register_buffer("axes", torch.zeros(width, bert.config.hidden_size))
