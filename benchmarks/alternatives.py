@@ -18,7 +18,7 @@ from promptdiffusion import PromptDiffusion, Request, Settings
 from promptdiffusion.controls.control import in_words
 from promptdiffusion.data.corpus import spread
 from promptdiffusion.metrics.diversity import trigrams
-from promptdiffusion.metrics.overlap import is_copy, shared_bigrams, words
+from promptdiffusion.metrics.overlap import is_copy, words
 from promptdiffusion.model.outside_models import EntailmentModel, LanguageModel
 from promptdiffusion.model.pretrained import load_pretrained
 from promptdiffusion.model.runtime import Runtime
@@ -78,7 +78,7 @@ parser.add_argument("--split", choices=["test", "dev"], default="test")
 parser.add_argument("--requests", type=int, default=50, help="for each task")
 parser.add_argument("--no-scores", action="store_true", help="only write the texts")
 options = parser.parse_args()
-runtime = Runtime.choose()
+runtime, backbone_name = Runtime.choose(), open_model().config.backbone
 fluency = LanguageModel(JUDGES["fluency"], runtime)
 
 
@@ -94,8 +94,8 @@ def loaded(name, kind):
 
 
 def backbone(task, requests):
-    (instruction, shots, (search, _)), name = SHOTS[task], open_model().config.backbone
-    network, tokenizer = loaded(name, AutoModelForSeq2SeqLM)
+    instruction, shots, (search, _) = SHOTS[task]
+    network, tokenizer = loaded(backbone_name, AutoModelForSeq2SeqLM)
     start = instruction + "".join(f"\n\nInput: {asked}\nOutput: {answer}" for asked, answer in shots.items())
     inputs = tokenizer([f"{start}\n\nInput: {given(r)}\nOutput:" for r in requests], padding=True, return_tensors="pt")
     written = network.generate(**inputs.to(runtime.device), max_new_tokens=MOST_TOKENS, **search)
@@ -182,9 +182,7 @@ def rewording(_):
 
     def judge(texts):
         pairs = [*zip(texts, sources, strict=True)]
-        fresh = [
-            pair for pair in pairs if words(pair[0]) != words(pair[1]) and shared_bigrams(*pair) < edits.MOST_SHARED
-        ]
+        fresh = [pair for pair in pairs if edits.is_fresh(*pair)]
         new, old = zip(*fresh, strict=True) if fresh else ((), ())
         odds = dict(zip(fresh, map(min, model.entailed(new, old), model.entailed(old, new)), strict=True))
         return [odds.get(pair, 0) > 0.5 for pair in pairs]

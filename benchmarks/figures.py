@@ -53,11 +53,13 @@ def extract(report, *titles):
     """Rows are systems. With several titles, a first column names the task, and `Score` is its first measure."""
 
     def figures(header, rows):
-        task, labels = -1, 1 + (len(titles) > 1)
+        has_tasks, later, title = len(titles) > 1, iter(titles), titles[0]
+        labels = 2 if has_tasks else 1
         for row in rows:
-            task += bool(row[0]) and (labels > 1 or task < 0)
+            if has_tasks and row[0]:
+                title = next(later)
             system = row[labels - 1].lower()
-            found, cells = rows_of(report, titles[task])[ROWS.get(system, system)], []
+            found, cells = rows_of(report, title)[ROWS.get(system, system)], []
             for name, shown in zip(header[labels:], row[labels:], strict=True):
                 name = next(iter(found)) if name == "Score" else name
                 cell = shown and (found.get(name) or found[COLUMNS[name]])

@@ -10,7 +10,7 @@ from promptdiffusion.research.comparison.tasks import CONTROL
 from promptdiffusion.research.report import HUMAN, OURS
 
 PANELS_A_ROW = 3
-_MARKERS = "osv^DPX<>hpdxH8+1"
+_MARKERS = "osv^DPX<>hpdxH8+"
 
 
 def plot_control(comparison: Comparison, measure: str, label: str, path: Path) -> None:

@@ -39,6 +39,11 @@ NOTES = [
 ]
 
 
+def is_fresh(text: str, source: str) -> bool:
+    """Whether it differs enough from its source to count as a rewording."""
+    return words(text) != words(source) and shared_bigrams(text, source) < MOST_SHARED
+
+
 class EditsSuite:
     def __init__(
         self,
@@ -139,9 +144,7 @@ class EditsSuite:
                 self._entailment.entailed(sources, texts), self._entailment.entailed(texts, sources), strict=True
             )
             entailed = [min(pair) > 0.5 for pair in pairs]
-            fresh = [
-                words(t) != words(s) and shared_bigrams(t, s) < MOST_SHARED for t, s in zip(texts, sources, strict=True)
-            ]
+            fresh = [is_fresh(*pair) for pair in zip(texts, sources, strict=True)]
             return {
                 "Both %": percentage([*map(min, entailed, fresh)]),
                 "Entailed both ways %": percentage(entailed),
