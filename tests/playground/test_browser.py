@@ -199,8 +199,10 @@ def test_watch_plays_to_the_finished_text_and_draws_the_path(phone):
     phone.open("Watch")
     phone.run()
     expect(phone.tab.get_by_text("The finished text")).to_be_visible()
-    places = phone.tab.locator("polyline").evaluate("line => [...line.points].map(point => point.x)")
-    assert len(set(places)) == phone.tab.locator("[data-place]").count() > 2
+    places = [step.get_attribute("data-place") for step in phone.tab.locator("[data-place]").all()]
+    expect(phone.tab.locator("polyline")).to_have_attribute("points", " ".join(places))
+    assert len(places) > 2
+    assert len(set(places)) > 1  # the seed is random, and two steps may fall on one place
     phone.tab.get_by_role("slider", name="Step").press("Home")
     expect(phone.tab.get_by_text("Step 1: the plan is 100 % noise")).to_be_visible()
 
