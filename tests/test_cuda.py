@@ -3,9 +3,9 @@
 import pandas
 import pytest
 import torch
+from open_screen import open_screen
 
 from promptdiffusion import PromptDiffusion, Request, Settings, augment, train
-from promptdiffusion.augmentation import screening
 from promptdiffusion.model.runtime import Runtime
 from promptdiffusion.research.baselines.folder import RivalFolder
 from promptdiffusion.research.baselines.job import RivalJob
@@ -97,10 +97,7 @@ def test_a_table_is_learned(start, request, table_file, tmp_path, on_gpu):
 
 
 def test_a_table_grows(tiny_folder, table_file, roberta_folder, tmp_path, monkeypatch, on_gpu):
-    # A random model's drafts would pass no screen.
-    monkeypatch.setattr(screening.Screen, "judge", lambda _, texts, labels: [screening.Verdict(1, 1)] * len(texts))
-    monkeypatch.setattr(screening.Screen, "are_fluent", lambda _, texts: [True] * len(texts))
-    monkeypatch.setattr(screening.Screen, "fault", lambda *_: "")
+    open_screen(monkeypatch, faults_too=True)
     given = {"model": tiny_folder, "embedder": roberta_folder, "keep_names": True}
     grown = augment(table_file, out=tmp_path / "more.csv", per_label=2, **given, **on_gpu)
     assert pandas.read_csv(grown.out).generated.sum() > 4

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import pandas
 import pytest
+from open_screen import open_screen
 
 from promptdiffusion import PromptDiffusion, PromptDiffusionError, augment
 from promptdiffusion.augmentation import api, destination, screening
@@ -19,11 +20,8 @@ REAL_SCREENS = {name: getattr(screening.Screen, name) for name in ("judge", "_is
 
 @pytest.fixture(scope="module", autouse=True)
 def any_label_passes():
-    """A random encoder cannot tell labels, and a tiny decoder garbles."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(screening.Screen, "judge", lambda _, texts, labels: [screening.Verdict(1, 1)] * len(texts))
-        patch.setattr(screening.Screen, "are_fluent", lambda _, texts: [True] * len(texts))
-        patch.setattr(screening.Screen, "_is_broken", lambda _, text: not text.isprintable() or not text.strip())
+        open_screen(patch)
         patch.setattr(api, "DRAFTING", replace(api.DRAFTING, batch_size=16))
         yield
 

@@ -9,9 +9,10 @@ import sys
 
 import pytest
 import torch
+from open_screen import open_screen
 
 from promptdiffusion import PromptDiffusionError, Settings
-from promptdiffusion.augmentation import growing, screening
+from promptdiffusion.augmentation import growing
 from promptdiffusion.augmentation.drafting import RegionDrafter
 from promptdiffusion.cli.main import main
 from promptdiffusion.cli.sources import OurSource
@@ -134,10 +135,7 @@ def test_a_failure_in_any_process_gets_one_line(two, tiny_flags, tmp_path, monke
 def test_augment_resumes_and_writes_what_one_process_does(
     cli, two, tiny_flags, table_file, roberta_folder, tmp_path, monkeypatch
 ):
-    # A random model's drafts would pass no screen.
-    monkeypatch.setattr(screening.Screen, "judge", lambda _, texts, labels: [screening.Verdict(1, 1)] * len(texts))
-    monkeypatch.setattr(screening.Screen, "are_fluent", lambda _, texts: [True] * len(texts))
-    monkeypatch.setattr(screening.Screen, "fault", lambda *_: "")
+    open_screen(monkeypatch, faults_too=True)
     monkeypatch.setattr(growing, "DRAFTING", Settings(batch_size=2))
     shared, alone, drafts = tmp_path / "two.csv", tmp_path / "one.csv", tmp_path / "two.csv.drafts"
     given = ["augment", table_file, "--per-label=2", "--keep-names", "--embedder", roberta_folder, *tiny_flags]

@@ -2,9 +2,10 @@ from dataclasses import replace
 from functools import partial
 
 import pytest
+from open_screen import open_screen
 
 from promptdiffusion import Settings, augment
-from promptdiffusion.augmentation import api, screening
+from promptdiffusion.augmentation import api
 from promptdiffusion.playground.service import Service
 
 
@@ -13,9 +14,7 @@ def service(tiny, roberta_folder):
     """With the checks off, as a random model passes none."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("promptdiffusion.playground.service.Settings", lambda **own: Settings(**own | {"verify": False}))
-        patch.setattr(screening.Screen, "judge", lambda _, texts, labels: [screening.Verdict(1, 1)] * len(texts))
-        patch.setattr(screening.Screen, "are_fluent", lambda _, texts: [True] * len(texts))
-        patch.setattr(screening.Screen, "_is_broken", lambda _, text: not text.isprintable() or not text.strip())
+        open_screen(patch)
         patch.setattr(api, "DRAFTING", replace(api.DRAFTING, batch_size=16))
         options = {"embedder": roberta_folder, "keep_names": True, "device": "cpu", "precision": "fp32"}
         yield Service(tiny, partial(augment, model=tiny, **options))

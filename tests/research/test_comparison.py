@@ -137,6 +137,17 @@ def test_rescoring_follows_the_samples_and_keeps_the_pages_own_words(cli, flags,
     assert not (out / "runs").exists()
 
 
+def test_rescoring_a_clone_keeps_the_scores_of_samples_that_are_not_shared(cli, flags, finished, out):
+    for path in out.glob("samples/*/*.jsonl"):
+        if path.parts[-2:] != ("gpt2", "length.jsonl"):
+            path.unlink()
+    assert cli(*flags, "--out", out, "--rescore")[0] == 0
+    kept = ("gpt2/length", "human/length", "diffuseq/paraphrase", "human/paraphrase")
+    assert scores(out).keys() == set(kept)
+    assert scores(out)["diffuseq/paraphrase"] == scores(finished)["diffuseq/paraphrase"]
+    assert "## Rewording: QQP" in (out / "comparison.md").read_text(encoding="utf-8")
+
+
 @pytest.mark.parametrize(
     ("given", "message"),
     [

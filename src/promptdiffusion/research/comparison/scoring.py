@@ -43,7 +43,9 @@ def score_all(tasks: ComparedTasks, out: Path, *, afresh: bool) -> Comparison:
     done = [entry for entry in entries() if entry.is_done(out)]
     if not done:
         raise PromptDiffusionError(f"{out / 'samples'} holds no samples to score; check --out, or leave out --rescore.")
-    earlier = {} if afresh else _saved(path).rows
+    saved = _saved(path, afresh=afresh)
+    unshared = _unshared(saved, out)
+    earlier = dict(unshared.rows if afresh else saved.rows)
     path.parent.mkdir(exist_ok=True)
     for task in dict.fromkeys(entry.task for entry in done):
         own = [entry for entry in done if entry.task == task]
@@ -58,10 +60,22 @@ def score_all(tasks: ComparedTasks, out: Path, *, afresh: bool) -> Comparison:
                 notify(f"Scoring {name}.")
                 count, scores = _score(tasks, task, samples, is_search=name in searches)
                 earlier[name] = Row(source=source, texts=count, scores=scores)
-                write_text(path, Comparison(rows=earlier).model_dump_json())
+                write_text(path, Comparison(judges=unshared.judges, rows=earlier).model_dump_json())
             comparison.rows[name] = earlier[name]
+    comparison.judges |= unshared.judges
+    comparison.rows |= unshared.rows
     write_text(path, comparison.model_dump_json(indent=1) + "\n")
     return comparison
+
+
+def _unshared(saved: Comparison, out: Path) -> Comparison:
+    """QQP's samples are near copies of its questions, so a clone has only their record and scores. Those stay."""
+    own = [entry for entry in entries(tables=["qqp"]) if entry.record(out).exists() and not entry.is_done(out)]
+    tasks = {entry.task for entry in own if entry.name in saved.rows}
+    return Comparison(
+        judges={task: lines for task, lines in saved.judges.items() if task in tasks},
+        rows={name: row for name, row in saved.rows.items() if name.split("/")[1] in tasks},
+    )
 
 
 def digest(samples: Sequence[Sample], judges: list[str]) -> str:
@@ -101,8 +115,10 @@ def _read(entry: Entry, out: Path) -> list[Sample]:
     return samples
 
 
-def _saved(path: Path) -> Comparison:
+def _saved(path: Path, *, afresh: bool) -> Comparison:
     try:
         return Comparison.model_validate_json(read_text(path)) if path.exists() else Comparison()
     except ValidationError:
+        if afresh:
+            return Comparison()
         raise PromptDiffusionError(f"{path} is damaged; run again with --rescore.") from None
