@@ -40,6 +40,7 @@ class Canvas(NamedTuple):
     is_free: Tensor  # `[B, K]`, true where the text stands
     marks: Tensor  # `[B, K, 3]`: each place's hint, and how far it is from either end of its own sentence
     is_writable: Tensor  # `[B, 1, V]`, true for the vocabulary's words and those borrowed from the row's original
+    further: Tensor | None = None  # `[B, hints]`, 1 for each attribute that a training row is told beside its own
 
 
 class Reader(nn.Module):
@@ -55,6 +56,8 @@ class Reader(nn.Module):
     def forward(self, states: Tensor, canvas: Canvas) -> Tensor:
         for table, marks in zip(self.marks, canvas.marks.unbind(-1), strict=True):
             states = states + table(marks)
+        if canvas.further is not None:
+            states = states + (canvas.further @ self.marks[0].weight)[:, None] * canvas.is_free[..., None]
         return self.transformer(states)[0]
 
 
@@ -128,12 +131,16 @@ class Conditioned(Rival):
         return self.config.shape.positions + self._hints[attribute] if attribute in self._hints else len(original)
 
     def _batch_loss(self, texts: list[TaggedText], generator: Generator) -> Tensor:
-        rng, rows = random.Random(generator.initial_seed()), []
-        for text in texts:
+        rng, rows, further = random.Random(generator.initial_seed()), [], torch.zeros(len(texts), len(self._hints))
+        for row, text in enumerate(texts):
             kinds = [kind for kind in self.config.steering if text.source.stated or kind != "attribute"]
             (kind,) = rng.choices(kinds, [SHARES[kind] for kind in kinds])
-            rows.append((Goal.met_by(text, kind, rng), text.words))
-        return self.loss(self._canvas(rows), generator)
+            goal = Goal.met_by(text, kind, rng)
+            rows.append((goal, text.words))
+            if kind == "attribute":  # one attribute bears on so few words that a short run half ignores it
+                others = [self._hints[pair] for pair in text.source.stated.items() if pair != goal.attribute]
+                further[row, rng.sample(others, rng.randint(0, len(others)))] = 1
+        return self.loss(self._canvas(rows)._replace(further=further.to(self.runtime.device)), generator)
 
     def _canvas(self, rows: Sequence[tuple[Goal, Sequence[str]]]) -> Canvas:
         """An original's rare words are numbered for that row alone, so a small vocabulary can copy any word."""
