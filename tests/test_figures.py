@@ -72,7 +72,7 @@ def test_the_comparison_shows_its_scores(comparison, tmp_path):
 def test_the_comparisons_scores_are_of_the_committed_samples(comparison):
     found = {
         entry.name: digest(read_lines(entry.samples(BENCHMARKS), "text", "label"), comparison.judges[entry.task])
-        for entry in entries()
-        if entry.name in comparison.rows
+        for entry in entries(tables=["e2e", "prose"])  # QQP's samples are not shared
     }
-    assert found == {name: row.source for name, row in comparison.rows.items() if not name.startswith("human/")}
+    assert found == {name: comparison.rows[name].source for name in found}
+    assert {name for name in comparison.rows if not name.startswith("human/")} == {entry.name for entry in entries()}

@@ -170,8 +170,7 @@ def test_wrong_flags_are_refused(given, message, cli, finished):
 
 def test_the_committed_samples_cover_every_row_and_stand_once():
     out = Path(__file__).parents[2] / "benchmarks"
-    unmeasured = entries(["d3pm", "sundae", "diffuseq"])  # as docs/rivals.md says
-    assert [entry for entry in entries() if not entry.is_done(out)] == unmeasured
+    assert [entry for entry in entries(tables=["e2e", "prose"]) if not entry.is_done(out)] == []
     ours = [entry.samples(out).relative_to(out).parts[0] for entry in entries(["promptdiffusion"])]
     assert ours == ["e2e", "e2e", "e2e", "imdb", "ag_news"]
 
