@@ -145,7 +145,7 @@ def test_rescoring_a_clone_keeps_the_scores_of_samples_that_are_not_shared(cli, 
     kept = ("gpt2/length", "human/length", "diffuseq/paraphrase", "human/paraphrase")
     assert scores(out).keys() == set(kept)
     assert scores(out)["diffuseq/paraphrase"] == scores(finished)["diffuseq/paraphrase"]
-    assert "## Rewording: QQP" in (out / "comparison.md").read_text(encoding="utf-8")
+    assert "| DiffuSeq | qqp |" in (out / "comparison.md").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize(

@@ -121,4 +121,4 @@ def _saved(path: Path, *, afresh: bool) -> Comparison:
     except ValidationError:
         if afresh:
             return Comparison()
-        raise PromptDiffusionError(f"{path} is damaged; run again with --rescore.") from None
+        raise PromptDiffusionError(f"{path} is damaged; restore it, or run again with --rescore.") from None
