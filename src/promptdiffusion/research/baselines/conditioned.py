@@ -57,7 +57,8 @@ class Reader(nn.Module):
         for table, marks in zip(self.marks, canvas.marks.unbind(-1), strict=True):
             states = states + table(marks)
         if canvas.further is not None:
-            states = states + (canvas.further @ self.marks[0].weight)[:, None] * canvas.is_free[..., None]
+            hints = self.marks.get_parameter("0.weight")
+            states = states + (canvas.further @ hints)[:, None] * canvas.is_free[..., None]
         return self.transformer(states)[0]
 
 
